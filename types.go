@@ -6,6 +6,8 @@ import (
 	"github.com/asynchttp/asynchttp/connmgr"
 	"github.com/asynchttp/asynchttp/exchange"
 	"github.com/asynchttp/asynchttp/exchange/message"
+	"github.com/asynchttp/asynchttp/internal/fault"
+	"github.com/asynchttp/asynchttp/internal/field"
 )
 
 // Request is one HTTP request; see [exchange.Request] for its fields.
@@ -14,12 +16,12 @@ type Request = exchange.Request
 // Response is a server's final answer; see [message.Response] for its fields.
 type Response = message.Response
 
-// Header is an ordered list of HTTP fields; see [message.Header] for its methods.
-type Header = message.Header
+// Header is an ordered list of HTTP fields; see [field.List] for its methods.
+type Header = field.List
 
 // NewHeader returns a Header of the given names and values, in turn. It panics
 // if the last name has no value.
-func NewHeader(pairs ...string) Header { return message.NewHeader(pairs...) }
+func NewHeader(pairs ...string) Header { return field.NewList(pairs...) }
 
 // Handler holds the callbacks of one request; see [exchange.Handler].
 type Handler = exchange.Handler
@@ -77,43 +79,43 @@ type (
 // Error is the error of every failed request; see [message.Error] for its fields.
 type Error = message.Error
 
-// ProxyError is the cause of an Error where a proxy refused; see [message.ProxyError].
-type ProxyError = message.ProxyError
+// ProxyError is the cause of an Error where a proxy refused; see [fault.ProxyError].
+type ProxyError = fault.ProxyError
 
 // Phase is how far a request had come when it failed.
-type Phase = message.Phase
+type Phase = fault.Phase
 
 // The phases, in the order that a request passes through them.
 const (
-	PhasePrepare = message.PhasePrepare
-	PhaseLease   = message.PhaseLease
-	PhaseDNS     = message.PhaseDNS
-	PhaseConnect = message.PhaseConnect
-	PhaseProxy   = message.PhaseProxy
-	PhaseTLS     = message.PhaseTLS
-	PhaseSend    = message.PhaseSend
-	PhaseHead    = message.PhaseHead
-	PhaseBody    = message.PhaseBody
+	PhasePrepare = fault.PhasePrepare
+	PhaseLease   = fault.PhaseLease
+	PhaseDNS     = fault.PhaseDNS
+	PhaseConnect = fault.PhaseConnect
+	PhaseProxy   = fault.PhaseProxy
+	PhaseTLS     = fault.PhaseTLS
+	PhaseSend    = fault.PhaseSend
+	PhaseHead    = fault.PhaseHead
+	PhaseBody    = fault.PhaseBody
 )
 
 // One error for each field of Timeouts. Each also matches context.DeadlineExceeded.
 var (
-	ErrLeaseTimeout   = message.ErrLeaseTimeout
-	ErrConnectTimeout = message.ErrConnectTimeout
-	ErrStallTimeout   = message.ErrStallTimeout
-	ErrHeadTimeout    = message.ErrHeadTimeout
-	ErrAttemptTimeout = message.ErrAttemptTimeout
-	ErrTotalTimeout   = message.ErrTotalTimeout
+	ErrLeaseTimeout   = fault.ErrLeaseTimeout
+	ErrConnectTimeout = fault.ErrConnectTimeout
+	ErrStallTimeout   = fault.ErrStallTimeout
+	ErrHeadTimeout    = fault.ErrHeadTimeout
+	ErrAttemptTimeout = fault.ErrAttemptTimeout
+	ErrTotalTimeout   = fault.ErrTotalTimeout
 )
 
 // The other failures that the client itself decides. Match them with errors.Is.
 var (
-	ErrQueueFull        = message.ErrQueueFull
-	ErrClosed           = message.ErrClosed
-	ErrInvalidRequest   = message.ErrInvalidRequest
-	ErrProtocol         = message.ErrProtocol
-	ErrHeaderTooLarge   = message.ErrHeaderTooLarge
-	ErrBodyTooLarge     = message.ErrBodyTooLarge
-	ErrTooManyRedirects = message.ErrTooManyRedirects
-	ErrAddrRefused      = message.ErrAddrRefused
+	ErrQueueFull        = fault.ErrQueueFull
+	ErrClosed           = fault.ErrClosed
+	ErrInvalidRequest   = fault.ErrInvalidRequest
+	ErrProtocol         = fault.ErrProtocol
+	ErrHeaderTooLarge   = fault.ErrHeaderTooLarge
+	ErrBodyTooLarge     = fault.ErrBodyTooLarge
+	ErrTooManyRedirects = fault.ErrTooManyRedirects
+	ErrAddrRefused      = fault.ErrAddrRefused
 )

@@ -12,9 +12,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
 	"github.com/asynchttp/asynchttp/internal/clock"
 	"github.com/asynchttp/asynchttp/internal/dispatch"
+	"github.com/asynchttp/asynchttp/internal/fault"
 	"github.com/asynchttp/asynchttp/internal/trace"
 	"github.com/asynchttp/asynchttp/reactor"
 )
@@ -41,7 +41,7 @@ type dial struct {
 
 	mu    sync.Mutex
 	done  func(Link, error) // nil once called
-	phase message.Phase
+	phase fault.Phase
 	undo  func() // stops the current step
 	timer *time.Timer
 	hooks *hookContext // nil until a step needs a context
@@ -55,7 +55,7 @@ type hookContext struct {
 
 // dialError is a failed connect on its way through the pool.
 type dialError struct {
-	phase message.Phase
+	phase fault.Phase
 	cause error
 }
 
@@ -65,10 +65,10 @@ func (e *dialError) Unwrap() error { return e.cause }
 func (d *dial) start(lifetime context.Context, timeout time.Duration, done func(Link, error)) {
 	d.lifetime, d.done, d.lapStart = lifetime, done, clock.Now()
 	d.deadline = d.lapStart.Deadline(timeout)
-	d.enter(message.PhaseConnect)
+	d.enter(fault.PhaseConnect)
 	if timeout > 0 {
 		d.mu.Lock()
-		d.timer = time.AfterFunc(timeout, func() { d.fail(message.ErrConnectTimeout) })
+		d.timer = time.AfterFunc(timeout, func() { d.fail(fault.ErrConnectTimeout) })
 		d.mu.Unlock()
 	}
 
@@ -170,7 +170,7 @@ func (d *dial) dialWithHook(addr string) error {
 }
 
 func (d *dial) resolve(host string, port uint16) {
-	d.enter(message.PhaseDNS)
+	d.enter(fault.PhaseDNS)
 	d.trace.DNSStart(host)
 	query := &query{answer: func(addrs []netip.Addr, err error) {
 		d.trace.DNSDone(addrs, err)
@@ -190,7 +190,7 @@ func (d *dial) resolve(host string, port uint16) {
 
 // connectTo races those of addrs that are allowed.
 func (d *dial) connectTo(addrs []netip.Addr, port uint16) error {
-	d.enter(message.PhaseConnect)
+	d.enter(fault.PhaseConnect)
 	targets := make([]netip.AddrPort, len(addrs))
 	for i, addr := range addrs {
 		targets[i] = netip.AddrPortFrom(addr.Unmap(), port)
@@ -198,7 +198,7 @@ func (d *dial) connectTo(addrs []netip.Addr, port uint16) error {
 	if allow := d.config.AllowAddr; allow != nil {
 		first := targets[0]
 		if targets = slices.DeleteFunc(targets, func(a netip.AddrPort) bool { return !allow(a) }); len(targets) == 0 {
-			return fmt.Errorf("%s is %w", first, message.ErrAddrRefused)
+			return fmt.Errorf("%s is %w", first, fault.ErrAddrRefused)
 		}
 	}
 	r := &race{reactor: d.reactor, trace: d.trace, targets: targets, done: d.connected}
@@ -233,7 +233,7 @@ func (d *dial) lap() time.Duration {
 	return d.lapStart.Sub(start)
 }
 
-func (d *dial) enter(phase message.Phase) {
+func (d *dial) enter(phase fault.Phase) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.phase = phase
@@ -256,7 +256,7 @@ func (d *dial) undoWith(undo func()) bool {
 }
 
 // end returns done to its first caller, and nil to any other.
-func (d *dial) end() (done func(Link, error), undo func(), phase message.Phase) {
+func (d *dial) end() (done func(Link, error), undo func(), phase fault.Phase) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.timer != nil {
@@ -283,12 +283,12 @@ func (d *dial) fail(err error) {
 		return
 	}
 	if clock.Now() >= d.deadline { // a step may notice first, and say it in its own words
-		err = message.ErrConnectTimeout
+		err = fault.ErrConnectTimeout
 	}
 	if undo != nil {
 		undo()
 	}
-	if _, named := errors.AsType[*message.ProxyError](err); !named && d.route.Proxy.IsSet() && phase != message.PhaseTLS {
+	if _, named := errors.AsType[*fault.ProxyError](err); !named && d.route.Proxy.IsSet() && phase != fault.PhaseTLS {
 		err = fmt.Errorf("proxy %s: %w", d.route.Proxy.Addr(), err)
 	}
 	done(Link{}, &dialError{phase, err})

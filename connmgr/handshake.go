@@ -11,7 +11,8 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
+	"github.com/asynchttp/asynchttp/internal/fault"
+	"github.com/asynchttp/asynchttp/internal/field"
 	"github.com/asynchttp/asynchttp/internal/tunnel"
 	"github.com/asynchttp/asynchttp/reactor"
 )
@@ -22,7 +23,7 @@ var alpnOffers = [...][]string{Auto: {"h2", "http/1.1"}, HTTP1: {"http/1.1"}, HT
 func (d *dial) handshake() error {
 	conn := reactor.NewConn(d.link.Session)
 	if d.route.Proxy.IsSet() {
-		d.enter(message.PhaseProxy)
+		d.enter(fault.PhaseProxy)
 		err := d.passProxy(conn)
 		if refusal, ok := errors.AsType[*tunnel.Refusal](err); ok {
 			return d.refused(refusal)
@@ -33,7 +34,7 @@ func (d *dial) handshake() error {
 	}
 	d.link.ConnectTime += d.lap()
 	if d.route.TLS {
-		d.enter(message.PhaseTLS)
+		d.enter(fault.PhaseTLS)
 		if err := d.secure(conn); err != nil {
 			return err
 		}
@@ -82,20 +83,20 @@ func (d *dial) refused(refusal *tunnel.Refusal) error {
 			return err
 		}
 		if !httpguts.ValidHeaderFieldValue(d.proxyAnswer) {
-			return fmt.Errorf("%w: a control character in the answer to a 407", message.ErrInvalidRequest)
+			return fmt.Errorf("%w: a control character in the answer to a 407", fault.ErrInvalidRequest)
 		}
 		if d.proxyAnswer != "" {
 			d.link.Session.Interrupt(reactor.ErrClosed)
-			d.enter(message.PhaseConnect)
+			d.enter(fault.PhaseConnect)
 			return d.locate()
 		}
 	}
-	return &message.ProxyError{Proxy: d.route.Proxy.Addr(), Status: refusal.Status, Reason: refusal.Reason, RetryAfter: RetryAfter(refusal.Header)}
+	return &fault.ProxyError{Proxy: d.route.Proxy.Addr(), Status: refusal.Status, Reason: refusal.Reason, RetryAfter: RetryAfter(refusal.Header)}
 }
 
 // RetryAfter returns the wait that a refusal asks for, in seconds or by a date
 // (RFC 9110, section 10.2.3), or 0.
-func RetryAfter(refusal message.Header) time.Duration {
+func RetryAfter(refusal field.List) time.Duration {
 	value := refusal.Get("Retry-After")
 	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
 		return time.Duration(seconds) * time.Second
@@ -122,7 +123,7 @@ func (d *dial) secure(conn *reactor.Conn) error {
 	}
 	d.link.TLS, d.link.HTTP2 = state, state.NegotiatedProtocol == "h2"
 	if d.route.Protocol == HTTP2 && !d.link.HTTP2 {
-		return fmt.Errorf("%w: Protocol is HTTP2, which the server does not offer", message.ErrProtocol)
+		return fmt.Errorf("%w: Protocol is HTTP2, which the server does not offer", fault.ErrProtocol)
 	}
 	return nil
 }

@@ -13,8 +13,9 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
 	"github.com/asynchttp/asynchttp/internal/clock"
+	"github.com/asynchttp/asynchttp/internal/fault"
+	"github.com/asynchttp/asynchttp/internal/field"
 	"github.com/asynchttp/asynchttp/pool"
 	"github.com/asynchttp/asynchttp/reactor"
 )
@@ -44,7 +45,7 @@ type Config struct {
 	AllowAddr func(netip.AddrPort) bool
 
 	// AnswerProxy returns the Proxy-Authorization value for a 407 to CONNECT, or "".
-	AnswerProxy func(ctx context.Context, route Route, target string, refusal message.Header) (string, error)
+	AnswerProxy func(ctx context.Context, route Route, target string, refusal field.List) (string, error)
 }
 
 // Driver speaks a protocol on a connection, from its connect to its close.
@@ -115,7 +116,7 @@ func (m *Manager[D]) Connects() (made, failed uint64) {
 // sockets and workers.
 func (m *Manager[D]) Close() {
 	m.Pool.Shutdown()
-	m.end(message.ErrClosed)
+	m.end(fault.ErrClosed)
 	m.reactor.Close()
 }
 

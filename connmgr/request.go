@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
+	"github.com/asynchttp/asynchttp/internal/fault"
 	"github.com/asynchttp/asynchttp/internal/trace"
 	"github.com/asynchttp/asynchttp/pool"
 )
@@ -15,7 +15,7 @@ import (
 // included. It must not block.
 type Callback[D Driver] interface {
 	Leased(*Connection[D])
-	LeaseFailed(phase message.Phase, err error)
+	LeaseFailed(phase fault.Phase, err error)
 }
 
 // Request is one call of RequestConnection. The caller provides it, so that a
@@ -49,8 +49,8 @@ func (m *Manager[D]) Cancel(r *Request[D]) bool { return m.Pool.Cancel(&r.lease)
 func (r *Request[D]) Route() Route { return r.lease.Route }
 
 // Phase returns what a waiting request is waiting for.
-func (r *Request[D]) Phase() message.Phase {
-	return max(message.PhaseLease, message.Phase(r.phase.Load()))
+func (r *Request[D]) Phase() fault.Phase {
+	return max(fault.PhaseLease, fault.Phase(r.phase.Load()))
 }
 
 // InUse reports whether a connect that was started for r may still refer to it,
@@ -76,24 +76,24 @@ func (r *receiver[D]) Leased(entry *pool.Entry[Route, *Connection[D]], err error
 }
 
 // Explain puts an error from the pool in the client's terms.
-func Explain(err error) (message.Phase, error) {
+func Explain(err error) (fault.Phase, error) {
 	if limit, ok := errors.AsType[*pool.LimitError](err); ok {
-		return message.PhaseLease, explainLimit(limit)
+		return fault.PhaseLease, explainLimit(limit)
 	}
 	if failure, ok := errors.AsType[*dialError](err); ok {
 		return failure.phase, failure.cause
 	}
 	if errors.Is(err, pool.ErrState) {
-		return message.PhasePrepare, fmt.Errorf("%w: PoolState is not comparable", message.ErrInvalidRequest)
+		return fault.PhasePrepare, fmt.Errorf("%w: PoolState is not comparable", fault.ErrInvalidRequest)
 	}
-	return message.PhaseLease, message.ErrClosed
+	return fault.PhaseLease, fault.ErrClosed
 }
 
 func explainLimit(e *pool.LimitError) error {
-	sentinel, setting := message.ErrLeaseTimeout, string(e.Limit)
+	sentinel, setting := fault.ErrLeaseTimeout, string(e.Limit)
 	switch e.Limit {
 	case pool.MaxPending, pool.MaxPendingPerRoute:
-		sentinel = message.ErrQueueFull
+		sentinel = fault.ErrQueueFull
 	case pool.MaxLeasesPerRoute:
 		setting = "MaxInFlightPerRoute"
 	}

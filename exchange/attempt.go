@@ -12,6 +12,8 @@ import (
 	"github.com/asynchttp/asynchttp/internal/clock"
 	"github.com/asynchttp/asynchttp/internal/codec"
 	"github.com/asynchttp/asynchttp/internal/coding"
+	"github.com/asynchttp/asynchttp/internal/fault"
+	"github.com/asynchttp/asynchttp/internal/field"
 	"github.com/asynchttp/asynchttp/internal/wire"
 )
 
@@ -73,7 +75,7 @@ func (a *attempt) interrupt() {
 }
 
 // LeaseFailed implements connmgr.Callback.
-func (a *attempt) LeaseFailed(phase message.Phase, err error) {
+func (a *attempt) LeaseFailed(phase fault.Phase, err error) {
 	a.x.afterFailure(failure{phase: phase, Result: wire.Result{Err: err}})
 }
 
@@ -125,7 +127,7 @@ func (a *attempt) Advance(n int) {
 	}
 }
 
-func (a *attempt) RequestTrailer() message.Header { return a.pump.trailer }
+func (a *attempt) RequestTrailer() field.List { return a.pump.trailer }
 
 func (a *attempt) Head(head *codec.Response) error {
 	x := a.x
@@ -228,12 +230,12 @@ func (a *attempt) conclude() {
 			message.SetPooledBody(r, body)
 		}
 	}
-	if errors.Is(err, message.ErrBodyTooLarge) {
-		err = fmt.Errorf("%w (%d)", message.ErrBodyTooLarge, x.policy.MaxBodyBytes)
+	if errors.Is(err, fault.ErrBodyTooLarge) {
+		err = fmt.Errorf("%w (%d)", fault.ErrBodyTooLarge, x.policy.MaxBodyBytes)
 	}
-	phase := message.PhaseBody
+	phase := fault.PhaseBody
 	if err != nil && x.refusedByProxy(r) {
-		phase = message.PhaseProxy
+		phase = fault.PhaseProxy
 	}
 	x.finish(phase, err)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/asynchttp/asynchttp/connmgr"
 	"github.com/asynchttp/asynchttp/exchange/message"
+	"github.com/asynchttp/asynchttp/internal/field"
 )
 
 // challengeKinds holds the headers of a 401, then of a 407, as hop.answers does.
@@ -89,7 +90,7 @@ func (x *exchange) addAnswers(route connmgr.Route) {
 }
 
 // answerTunnel puts a proxy's refusal of CONNECT to the hook.
-func (authenticate Authenticator) answerTunnel(ctx context.Context, route connmgr.Route, target string, refusal message.Header) (string, error) {
+func (authenticate Authenticator) answerTunnel(ctx context.Context, route connmgr.Route, target string, refusal field.List) (string, error) {
 	return authenticate(Challenge{
 		Context: ctx,
 		Proxy:   true,

@@ -6,8 +6,8 @@ import (
 	"net/url"
 
 	"github.com/asynchttp/asynchttp/connmgr"
-	"github.com/asynchttp/asynchttp/exchange/message"
 	"github.com/asynchttp/asynchttp/internal/digest"
+	"github.com/asynchttp/asynchttp/internal/fault"
 )
 
 // SetBasicAuth sets the Authorization header for Basic authentication (RFC
@@ -40,7 +40,7 @@ func Digest(origin, user, password string) Authenticator {
 func (r *Request) SetJSON(v any) error {
 	body, err := json.Marshal(v)
 	if err != nil {
-		return fmt.Errorf("asynchttp: %w: %w", message.ErrInvalidRequest, err)
+		return fmt.Errorf("asynchttp: %w: %w", fault.ErrInvalidRequest, err)
 	}
 	r.setBody("application/json", body)
 	return nil

@@ -8,7 +8,8 @@ import (
 	"testing"
 
 	"github.com/asynchttp/asynchttp/exchange"
-	"github.com/asynchttp/asynchttp/exchange/message"
+	"github.com/asynchttp/asynchttp/internal/fault"
+	"github.com/asynchttp/asynchttp/internal/field"
 )
 
 func TestCredentialsReplaceEarlierOnes(t *testing.T) {
@@ -25,12 +26,12 @@ func TestCredentialsReplaceEarlierOnes(t *testing.T) {
 
 func TestANewBodyLeavesNothingOfTheOld(t *testing.T) {
 	req := exchange.Request{
-		Header:     message.NewHeader("content-type", "text/plain", "Content-Length", "3"),
+		Header:     field.NewList("content-type", "text/plain", "Content-Length", "3"),
 		BodyReader: strings.NewReader("old"), ContentLength: 3,
 	}
 	want := func(contentType, body string) {
 		t.Helper()
-		if req.Header != message.NewHeader("Content-Type", contentType) || string(req.Body) != body ||
+		if req.Header != field.NewList("Content-Type", contentType) || string(req.Body) != body ||
 			req.BodyReader != nil || req.ContentLength != 0 {
 			t.Errorf("request = %+v; want %s %s", req, contentType, body)
 		}
@@ -41,7 +42,7 @@ func TestANewBodyLeavesNothingOfTheOld(t *testing.T) {
 		t.Fatal(err)
 	}
 	want("application/json", `{"n":1}`)
-	if err := req.SetJSON(make(chan int)); !errors.Is(err, message.ErrInvalidRequest) {
+	if err := req.SetJSON(make(chan int)); !errors.Is(err, fault.ErrInvalidRequest) {
 		t.Errorf("SetJSON of a channel = %v", err)
 	}
 	want("application/json", `{"n":1}`)

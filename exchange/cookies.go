@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/asynchttp/asynchttp/exchange/message"
+	"github.com/asynchttp/asynchttp/internal/field"
 )
 
 func (x *exchange) hasJar() bool { return x.policy.Jar != nil && x.policy.Jar != NoCookies }
@@ -22,13 +23,13 @@ func (x *exchange) cookieURL() *url.URL {
 
 // addCookies joins the jar's cookies to the caller's, in the one Cookie header
 // that RFC 6265 allows.
-func (x *exchange) addCookies(traits message.Traits) {
+func (x *exchange) addCookies(traits field.Traits) {
 	cookies := x.policy.Jar.Cookies(x.cookieURL())
 	if len(cookies) == 0 {
 		return
 	}
 	var pairs []string
-	if traits&message.HasCookie != 0 {
+	if traits&field.HasCookie != 0 {
 		pairs = x.head.Header.Values("Cookie")
 		x.head.Header.Del("Cookie")
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/asynchttp/asynchttp/exchange/message"
 	"github.com/asynchttp/asynchttp/future"
 	"github.com/asynchttp/asynchttp/internal/dispatch"
+	"github.com/asynchttp/asynchttp/internal/fault"
 	"github.com/asynchttp/asynchttp/internal/wire"
 )
 
@@ -119,7 +120,7 @@ func (e *Engine) Close() {
 		e.mu.Lock()
 		e.refusing, e.closed = true, true
 		for x := e.active; x != nil; x = x.next {
-			if x.markAborted(message.ErrClosed) {
+			if x.markAborted(fault.ErrClosed) {
 				stopping = append(stopping, x)
 			}
 		}
@@ -138,7 +139,7 @@ func (e *Engine) admit(x *exchange) error {
 	defer e.mu.Unlock()
 	e.busy++
 	if e.closed || e.refusing && x.role != intercepted {
-		return message.ErrClosed
+		return fault.ErrClosed
 	}
 	if x.next, e.active = e.active, x; x.next != nil {
 		x.next.previous = x

@@ -12,6 +12,8 @@ import (
 	"github.com/asynchttp/asynchttp/exchange/message"
 	"github.com/asynchttp/asynchttp/internal/clock"
 	"github.com/asynchttp/asynchttp/internal/codec"
+	"github.com/asynchttp/asynchttp/internal/fault"
+	"github.com/asynchttp/asynchttp/internal/field"
 )
 
 // exchange is one request, from Execute to its outcome.
@@ -43,7 +45,7 @@ type exchange struct {
 	// The owner's.
 	url      string
 	location location
-	header   message.Header // the caller's, as far as it applies to location
+	header   field.List // the caller's, as far as it applies to location
 	body     []byte
 	head     codec.Request
 	history  *history          // nil until something is sent again
@@ -100,13 +102,13 @@ func (x *exchange) start(invalid error) bool {
 		}
 	}
 	if err != nil {
-		x.finish(message.PhasePrepare, err)
+		x.finish(fault.PhasePrepare, err)
 		return false
 	}
 	switch {
 	case x.timeouts.Total <= 0:
 	case x.total == nil:
-		x.total = time.AfterFunc(x.timeouts.Total, func() { x.abort(message.ErrTotalTimeout) })
+		x.total = time.AfterFunc(x.timeouts.Total, func() { x.abort(fault.ErrTotalTimeout) })
 	default:
 		x.total.Reset(x.timeouts.Total)
 	}
@@ -139,7 +141,7 @@ func (x *exchange) send() {
 	}
 	route, err := x.prepare()
 	if err != nil {
-		x.finish(message.PhasePrepare, err)
+		x.finish(fault.PhasePrepare, err)
 		return
 	}
 	x.try(route, false)
@@ -148,7 +150,7 @@ func (x *exchange) send() {
 // try passes x to a new attempt.
 func (x *exchange) try(route connmgr.Route, fresh bool) {
 	if err := x.aborted(); err != nil {
-		x.finish(message.PhaseLease, err)
+		x.finish(fault.PhaseLease, err)
 		return
 	}
 	a := &x.firstAttempt

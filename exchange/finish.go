@@ -7,11 +7,12 @@ import (
 
 	"github.com/asynchttp/asynchttp/exchange/message"
 	"github.com/asynchttp/asynchttp/internal/clock"
+	"github.com/asynchttp/asynchttp/internal/fault"
 )
 
 // finish decides the outcome: an abort's reason, else err, else x.response. The
 // last owner calls it, on any goroutine, holding no lease.
-func (x *exchange) finish(phase message.Phase, err error) {
+func (x *exchange) finish(phase fault.Phase, err error) {
 	x.mu.Lock()
 	x.settled = true
 	x.mu.Unlock()
@@ -38,7 +39,7 @@ func (x *exchange) finish(phase message.Phase, err error) {
 	}
 }
 
-func (x *exchange) failure(phase message.Phase, cause error) *message.Error {
+func (x *exchange) failure(phase fault.Phase, cause error) *message.Error {
 	failure := &message.Error{
 		Method:   x.head.Method,
 		URL:      x.location.redacted(),

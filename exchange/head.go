@@ -6,56 +6,56 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
 	"github.com/asynchttp/asynchttp/internal/codec"
+	"github.com/asynchttp/asynchttp/internal/field"
 )
 
 // adoptHeader checks a caller's header and makes it head's. The method, authority
 // and length must be set; fields of the header may replace the last two.
-func adoptHeader(head *codec.Request, header message.Header) (message.Traits, error) {
-	if message.TraitsOf(header)&message.Irregular != 0 {
+func adoptHeader(head *codec.Request, header field.List) (field.Traits, error) {
+	if field.TraitsOf(header)&field.Irregular != 0 {
 		if err := checkHeader(header); err != nil {
 			return 0, err
 		}
 		header = filterHeader(header, func(_, _ string) bool { return true }) // HTTP/2 forbids padding
 	}
-	traits := message.TraitsOf(header)
+	traits := field.TraitsOf(header)
 	head.Header, head.Close, head.ExpectContinue = header, false, false
-	head.Upgrade = traits&message.HasUpgrade != 0
-	head.Idempotent = traits&message.HasIdempotencyKey != 0 || isIdempotent(head.Method)
+	head.Upgrade = traits&field.HasUpgrade != 0
+	head.Idempotent = traits&field.HasIdempotencyKey != 0 || isIdempotent(head.Method)
 	if traits&valueMatters == 0 {
 		return traits, nil
 	}
 
 	rewrite := false
 	for name, value := range header.All() {
-		trait := message.NameTrait(name)
+		trait := field.NameTrait(name)
 		if err := noteField(head, trait, value); err != nil {
 			return 0, err
 		}
 		rewrite = rewrite || !isPassedOn(trait, value)
 	}
-	if traits&message.HasTransferEncoding != 0 && head.Length != codec.UnknownLength {
+	if traits&field.HasTransferEncoding != 0 && head.Length != codec.UnknownLength {
 		return 0, invalid("Transfer-Encoding contradicts a body of known length")
 	}
 	head.ExpectContinue = head.ExpectContinue && head.Length != 0
 	if rewrite {
-		head.Header = filterHeader(header, func(name, value string) bool { return isPassedOn(message.NameTrait(name), value) })
+		head.Header = filterHeader(header, func(name, value string) bool { return isPassedOn(field.NameTrait(name), value) })
 	}
 	return traits, nil
 }
 
 const (
-	writtenByCodec = message.HasHost | message.HasContentLength | message.HasTransferEncoding
-	valueMatters   = writtenByCodec | message.HasConnection | message.HasExpect | message.HasUserAgent
+	writtenByCodec = field.HasHost | field.HasContentLength | field.HasTransferEncoding
+	valueMatters   = writtenByCodec | field.HasConnection | field.HasExpect | field.HasUserAgent
 )
 
 // isPassedOn also leaves out an empty User-Agent, which asks for none.
-func isPassedOn(trait message.Traits, value string) bool {
-	return trait&writtenByCodec == 0 && (trait != message.HasUserAgent || value != "")
+func isPassedOn(trait field.Traits, value string) bool {
+	return trait&writtenByCodec == 0 && (trait != field.HasUserAgent || value != "")
 }
 
-func checkHeader(header message.Header) error {
+func checkHeader(header field.List) error {
 	for name, value := range header.All() {
 		if !httpguts.ValidHeaderFieldName(name) {
 			return invalid("a header's name is empty, or holds a space, a colon or another separator")
@@ -67,23 +67,23 @@ func checkHeader(header message.Header) error {
 	return nil
 }
 
-func noteField(head *codec.Request, trait message.Traits, value string) error {
+func noteField(head *codec.Request, trait field.Traits, value string) error {
 	switch trait {
-	case message.HasHost:
+	case field.HasHost:
 		return setHost(head, value)
-	case message.HasContentLength:
+	case field.HasContentLength:
 		length, err := strconv.ParseUint(value, 10, 63)
 		if err != nil || head.Length != codec.UnknownLength && head.Length != int64(length) {
 			return invalid("Content-Length contradicts the body")
 		}
 		head.Length = int64(length)
-	case message.HasTransferEncoding:
+	case field.HasTransferEncoding:
 		if !is(value, "chunked") {
 			return invalid("Transfer-Encoding can only be chunked")
 		}
-	case message.HasConnection:
+	case field.HasConnection:
 		head.Close = head.Close || httpguts.HeaderValuesContainsToken([]string{value}, "close")
-	case message.HasExpect:
+	case field.HasExpect:
 		head.ExpectContinue = is(value, "100-continue")
 	}
 	return nil
@@ -116,29 +116,29 @@ func is(text, want string) bool { return len(text) == len(want) && strings.Equal
 func trimSpace(value string) string { return strings.Trim(value, " \t") }
 
 // filterHeader returns the fields that keep accepts, with their values trimmed.
-func filterHeader(header message.Header, keep func(name, value string) bool) message.Header {
-	kept := message.Fields{Lines: make([]byte, 0, 1024)}
+func filterHeader(header field.List, keep func(name, value string) bool) field.List {
+	kept := field.Builder{Lines: make([]byte, 0, 1024)}
 	for name, value := range header.All() {
 		if value = trimSpace(value); keep(name, value) {
 			kept = kept.Append(name, value)
 		}
 	}
-	return kept.Header()
+	return kept.List()
 }
 
 // defaultFields holds each combination of the fields that the client adds, so
 // that adding them allocates nothing.
-type defaultFields [2][2]message.Header // by whether to name the agent, then to offer codings
+type defaultFields [2][2]field.List // by whether to name the agent, then to offer codings
 
 func newDefaultFields(codings string) *defaultFields {
 	const agent = "asynchttp"
 	return &defaultFields{
-		{{}, message.NewHeader("Accept-Encoding", codings)},
-		{message.NewHeader("User-Agent", agent), message.NewHeader("User-Agent", agent, "Accept-Encoding", codings)},
+		{{}, field.NewList("Accept-Encoding", codings)},
+		{field.NewList("User-Agent", agent), field.NewList("User-Agent", agent, "Accept-Encoding", codings)},
 	}
 }
 
-func (d *defaultFields) choose(nameAgent, offerCodings bool) message.Header {
+func (d *defaultFields) choose(nameAgent, offerCodings bool) field.List {
 	index := func(b bool) int {
 		if b {
 			return 1

@@ -5,6 +5,7 @@ import (
 
 	"github.com/asynchttp/asynchttp/exchange/message"
 	"github.com/asynchttp/asynchttp/future"
+	"github.com/asynchttp/asynchttp/internal/field"
 )
 
 // Hooks lets a program take part in every request. Each field is optional.
@@ -51,9 +52,9 @@ type Outgoing struct {
 	Context context.Context
 	Method  string
 	URL     string
-	Body    []byte         // nil where it is streamed; must not be changed
-	Attempt int            // from 1, for this URL
-	Header  message.Header // a copy, which is sent as the hook leaves it
+	Body    []byte     // nil where it is streamed; must not be changed
+	Attempt int        // from 1, for this URL
+	Header  field.List // a copy, which is sent as the hook leaves it
 }
 
 // Authenticator returns the Authorization or Proxy-Authorization value that

@@ -3,9 +3,9 @@ package exchange
 import (
 	"sync"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
 	"github.com/asynchttp/asynchttp/internal/buffer"
 	"github.com/asynchttp/asynchttp/internal/codec"
+	"github.com/asynchttp/asynchttp/internal/fault"
 	"github.com/asynchttp/asynchttp/internal/wire"
 )
 
@@ -52,7 +52,7 @@ func (b *inbox) collect(limit int64) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if limit >= 0 && max(b.announced, b.received) > limit {
-		return message.ErrBodyTooLarge
+		return fault.ErrBodyTooLarge
 	}
 	b.mode, b.limit = collecting, limit
 	if len(b.backlog) > 0 {
@@ -84,7 +84,7 @@ func (b *inbox) put(p []byte) error {
 	b.received += int64(len(p))
 	if b.mode == collecting && b.limit >= 0 && b.received > b.limit {
 		b.mu.Unlock()
-		return message.ErrBodyTooLarge
+		return fault.ErrBodyTooLarge
 	}
 	if b.awaited() {
 		n := place(b.lent, p)

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
+	"github.com/asynchttp/asynchttp/internal/fault"
 )
 
 // A turn reads into space without the lock, while the reviewer discards the body.
@@ -13,7 +13,7 @@ func TestABodyRefusedAsTooLargeLendsNoSpace(t *testing.T) {
 	if err := b.put([]byte("ahead of the review")); err != nil {
 		t.Fatal(err)
 	}
-	if err := b.collect(1 << 10); !errors.Is(err, message.ErrBodyTooLarge) {
+	if err := b.collect(1 << 10); !errors.Is(err, fault.ErrBodyTooLarge) {
 		t.Fatalf("got %v", err)
 	}
 	if lent := len(b.space()); lent > 0 {

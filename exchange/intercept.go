@@ -10,6 +10,7 @@ import (
 	"github.com/asynchttp/asynchttp/exchange/message"
 	"github.com/asynchttp/asynchttp/future"
 	"github.com/asynchttp/asynchttp/internal/dispatch"
+	"github.com/asynchttp/asynchttp/internal/fault"
 )
 
 // intercept makes x wait for the interceptors' future, so that callbacks,
@@ -141,7 +142,7 @@ func (x *exchange) finishIntercepted(r *message.Response, err error) {
 		}
 		c.stopCalls()
 	}
-	x.finish(message.PhasePrepare, err)
+	x.finish(fault.PhasePrepare, err)
 }
 
 // replay streams a response that an interceptor made, unless one has been

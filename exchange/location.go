@@ -12,7 +12,7 @@ import (
 	"golang.org/x/net/idna"
 
 	"github.com/asynchttp/asynchttp/connmgr"
-	"github.com/asynchttp/asynchttp/exchange/message"
+	"github.com/asynchttp/asynchttp/internal/fault"
 )
 
 // location is a URL in the pieces that a request needs. Where the URL is already
@@ -29,7 +29,7 @@ type location struct {
 // invalid returns an ErrInvalidRequest. Its text must not quote the URL or a
 // header's value, since a malformed one can have a secret anywhere.
 func invalid(format string, args ...any) error {
-	return fmt.Errorf("%w: %s", message.ErrInvalidRequest, fmt.Sprintf(format, args...))
+	return fmt.Errorf("%w: %s", fault.ErrInvalidRequest, fmt.Sprintf(format, args...))
 }
 
 // parseLocation also returns the userinfo, still encoded.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
+	"github.com/asynchttp/asynchttp/internal/fault"
 )
 
 func TestURLsAreNormalized(t *testing.T) {
@@ -47,7 +47,7 @@ func TestMalformedURLsAreRefusedWithoutBeingQuoted(t *testing.T) {
 		"http://user:secret/x@a.test/", "http://a secret/", "http://::1/", "http://[::1/", "http://[1.2.3.4]/",
 		"http://a.test\\@/secret", "http://a.test/secret\r\n", "http://a.test/#\x00", "http://secret\n@a.test/", "http://\xff/",
 	} {
-		if _, _, err := parseLocation(raw); !errors.Is(err, message.ErrInvalidRequest) || strings.Contains(err.Error(), "secret") {
+		if _, _, err := parseLocation(raw); !errors.Is(err, fault.ErrInvalidRequest) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%q: got %v", raw, err)
 		}
 	}

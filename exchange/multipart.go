@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
+	"github.com/asynchttp/asynchttp/internal/fault"
 )
 
 // Part is one field or file of a multipart/form-data body (RFC 7578).
@@ -45,7 +45,7 @@ func (r *Request) SetMultipart(parts ...Part) error {
 	boundary := rand.Text()
 	if err := body.layOut(parts, boundary); err != nil {
 		_ = body.Close()
-		return fmt.Errorf("asynchttp: %w: %w", message.ErrInvalidRequest, err)
+		return fmt.Errorf("asynchttp: %w: %w", fault.ErrInvalidRequest, err)
 	}
 	r.setBody("multipart/form-data; boundary="+boundary, nil)
 	r.BodyReader, r.ContentLength = body, body.size()
@@ -228,7 +228,7 @@ func (s *bodySegment) Read(p []byte) (int, error) {
 	n, err := s.reader.Read(p)
 	s.read += int64(n)
 	if s.size >= 0 && (s.read > s.size || s.read < s.size && err == io.EOF) {
-		return 0, fmt.Errorf("%w: part %q does not hold the %d bytes expected", message.ErrInvalidRequest, s.name, s.size)
+		return 0, fmt.Errorf("%w: part %q does not hold the %d bytes expected", fault.ErrInvalidRequest, s.name, s.size)
 	}
 	return n, err
 }

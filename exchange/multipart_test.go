@@ -13,7 +13,7 @@ import (
 	"testing/iotest"
 
 	"github.com/asynchttp/asynchttp/exchange"
-	"github.com/asynchttp/asynchttp/exchange/message"
+	"github.com/asynchttp/asynchttp/internal/fault"
 )
 
 func multipartRequest(t *testing.T, parts ...exchange.Part) *exchange.Request {
@@ -131,8 +131,8 @@ func TestPartNamesStayText(t *testing.T) {
 func TestAPartOfTheWrongSizeOrThatFailsFailsTheBody(t *testing.T) {
 	cause := errors.New("disk")
 	for part, want := range map[exchange.Part]error{
-		{Name: "short", Reader: strings.NewReader("abc"), Size: 4}: message.ErrInvalidRequest,
-		{Name: "long", Reader: strings.NewReader("abc"), Size: 2}:  message.ErrInvalidRequest,
+		{Name: "short", Reader: strings.NewReader("abc"), Size: 4}: fault.ErrInvalidRequest,
+		{Name: "long", Reader: strings.NewReader("abc"), Size: 2}:  fault.ErrInvalidRequest,
 		{Name: "broken", Reader: iotest.ErrReader(cause)}:          cause,
 	} {
 		if _, err := io.ReadAll(multipartRequest(t, part).BodyReader); !errors.Is(err, want) {
@@ -169,7 +169,7 @@ func TestABadPartIsRefusedAndTheOthersAreClosed(t *testing.T) {
 		var req exchange.Request
 		other := new(countedPart)
 		err := req.SetMultipart(bad, exchange.Part{Name: "other", Reader: other})
-		if !errors.Is(err, message.ErrInvalidRequest) || other.closes != 1 || req.BodyReader != nil || req.Header.Get("Content-Type") != "" {
+		if !errors.Is(err, fault.ErrInvalidRequest) || other.closes != 1 || req.BodyReader != nil || req.Header.Get("Content-Type") != "" {
 			t.Errorf("%+v: error %v, %d closes, request %+v", bad, err, other.closes, req)
 		}
 	}

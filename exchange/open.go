@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/asynchttp/asynchttp/exchange/message"
+	"github.com/asynchttp/asynchttp/internal/fault"
 )
 
 // Open starts req and waits for the response head. The caller pulls the body.
@@ -104,7 +105,7 @@ func (b *bodyReader) settle(cause error) error {
 	case err != nil:
 		return x.transport.bodyError(err)
 	case cause != io.EOF: //nolint:errorlint // as above; decoding failed after the last byte had arrived
-		return &message.Error{Method: x.head.Method, URL: x.location.redacted(), Phase: message.PhaseBody, Sent: true, Response: r, Err: cause}
+		return &message.Error{Method: x.head.Method, URL: x.location.redacted(), Phase: fault.PhaseBody, Sent: true, Response: r, Err: cause}
 	}
 	b.response.Trailer, b.response.Received, b.response.Timing = r.Trailer, r.Received, r.Timing
 	x.transport.setTrailer(r.Trailer)

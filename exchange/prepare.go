@@ -7,10 +7,11 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/asynchttp/asynchttp/connmgr"
-	"github.com/asynchttp/asynchttp/exchange/message"
 	"github.com/asynchttp/asynchttp/internal/codec"
 	"github.com/asynchttp/asynchttp/internal/coding"
 	"github.com/asynchttp/asynchttp/internal/dispatch"
+	"github.com/asynchttp/asynchttp/internal/fault"
+	"github.com/asynchttp/asynchttp/internal/field"
 )
 
 var (
@@ -87,7 +88,7 @@ func (r *Request) Validate() error {
 }
 
 // makeHead fills in the head from the current URL, body and header.
-func (x *exchange) makeHead() (message.Traits, error) {
+func (x *exchange) makeHead() (field.Traits, error) {
 	head := &x.head
 	head.Authority, head.Target, head.TLS = x.location.authority, x.location.target, x.location.tls
 	head.Length = int64(len(x.body))
@@ -109,11 +110,11 @@ func (x *exchange) prepare() (connmgr.Route, error) {
 		x.source.length = head.Length // a Content-Length header may have told it
 	}
 	fields := usualFields
-	x.decodes = x.policy.BodyMode == Decode && traits&message.HasEncodingChoice == 0
+	x.decodes = x.policy.BodyMode == Decode && traits&field.HasEncodingChoice == 0
 	if x.transport != nil {
 		fields, x.decodes = roundTripFields, x.decodes && head.Method != "HEAD"
 	}
-	head.Added = fields.choose(traits&message.HasUserAgent == 0, x.decodes)
+	head.Added = fields.choose(traits&field.HasUserAgent == 0, x.decodes)
 
 	route, err := x.engine.route(&x.location, x.policy, head.Upgrade)
 	if err != nil {
@@ -143,13 +144,13 @@ func (x *exchange) streamsBody() bool { return x.source != nil && !x.source.drop
 
 // addressProxy puts in the head what a forwarding proxy needs, and keeps a
 // proxy's credentials out of a tunnel.
-func (x *exchange) addressProxy(route connmgr.Route, traits message.Traits) {
+func (x *exchange) addressProxy(route connmgr.Route, traits field.Traits) {
 	if !route.Forwarded() {
 		x.head.Header.Del("Proxy-Authorization")
 		return
 	}
 	x.head.Target = x.location.String()
-	if credentials := route.Proxy.Authorization(); credentials != "" && traits&message.HasProxyAuthorization == 0 {
+	if credentials := route.Proxy.Authorization(); credentials != "" && traits&field.HasProxyAuthorization == 0 {
 		x.head.Added.Add("Proxy-Authorization", credentials)
 	}
 }
@@ -174,7 +175,7 @@ func (e *Engine) route(l *location, policy *Policy, upgrade bool) (connmgr.Route
 		return route, fmt.Errorf("choosing a proxy: %w", withoutURL(err))
 	}
 	if route.Proxy.IsSet() && e.config.Connections.AllowAddr != nil {
-		return route, fmt.Errorf("proxy %s hides the address from the filter: %w", route.Proxy.Addr(), message.ErrAddrRefused)
+		return route, fmt.Errorf("proxy %s hides the address from the filter: %w", route.Proxy.Addr(), fault.ErrAddrRefused)
 	}
 	return route, nil
 }
@@ -182,8 +183,8 @@ func (e *Engine) route(l *location, policy *Policy, upgrade bool) (connmgr.Route
 // sign returns the head as the BeforeSend hook leaves it.
 func (x *exchange) sign() (*codec.Request, error) {
 	out := &Outgoing{Context: x.context(), Method: x.head.Method, URL: x.location.String(), Body: x.body, Attempt: x.attempts}
-	out.Header = message.NewHeader("Host", x.head.Authority)
-	for _, header := range []message.Header{x.head.Header, x.head.Added} {
+	out.Header = field.NewList("Host", x.head.Authority)
+	for _, header := range []field.List{x.head.Header, x.head.Added} {
 		for name, value := range header.All() {
 			out.Header.Add(name, value)
 		}
@@ -192,7 +193,7 @@ func (x *exchange) sign() (*codec.Request, error) {
 		return nil, err
 	}
 	head := x.head
-	head.Added = message.Header{}
+	head.Added = field.List{}
 	if _, err := adoptHeader(&head, out.Header); err != nil {
 		return nil, err
 	}

@@ -6,10 +6,10 @@ import (
 	"io"
 	"sync"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
 	"github.com/asynchttp/asynchttp/internal/buffer"
 	"github.com/asynchttp/asynchttp/internal/codec"
 	"github.com/asynchttp/asynchttp/internal/dispatch"
+	"github.com/asynchttp/asynchttp/internal/field"
 )
 
 const (
@@ -33,7 +33,7 @@ type pump struct {
 	// These belong to Run.
 	rewind  bool
 	total   int64
-	trailer message.Header
+	trailer field.List
 
 	mu      sync.Mutex
 	piece   *buffer.Buffer // the stream's, until it has sent all of it

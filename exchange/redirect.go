@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/asynchttp/asynchttp/exchange/message"
+	"github.com/asynchttp/asynchttp/internal/fault"
 )
 
 func (x *exchange) mayRedirect(r *message.Response) bool {
@@ -33,7 +34,7 @@ func (x *exchange) redirect(r *message.Response) (func(), error) {
 	}
 	past := x.past()
 	if past.redirects == x.policy.MaxRedirects {
-		return nil, fmt.Errorf("%w (%d)", message.ErrTooManyRedirects, past.redirects)
+		return nil, fmt.Errorf("%w (%d)", fault.ErrTooManyRedirects, past.redirects)
 	}
 	return func() {
 		x.engine.Counters.Redirects.Add(1)
@@ -47,7 +48,7 @@ func (x *exchange) redirect(r *message.Response) (func(), error) {
 		}
 		x.url = next.text(nil)
 		if err := x.setURL(raw); err != nil {
-			x.finish(message.PhasePrepare, err)
+			x.finish(fault.PhasePrepare, err)
 			return
 		}
 		x.send()
@@ -105,4 +106,4 @@ func (l *location) resolve(reference string) (raw string, next location, err err
 	return next.text(u.User), next, nil
 }
 
-var errBadLocation = fmt.Errorf("%w: a redirect's Location is not an http or https URL", message.ErrProtocol)
+var errBadLocation = fmt.Errorf("%w: a redirect's Location is not an http or https URL", fault.ErrProtocol)

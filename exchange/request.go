@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/asynchttp/asynchttp/exchange/message"
+	"github.com/asynchttp/asynchttp/internal/field"
 )
 
 // Request is one HTTP request. The client copies it, so the caller may change
@@ -18,7 +19,7 @@ type Request struct {
 
 	// Header holds the fields to send. A Host entry changes that header, and
 	// whose cookies the jar uses: the address, SNI and verification follow the URL.
-	Header message.Header
+	Header field.List
 
 	Body []byte
 

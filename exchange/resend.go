@@ -11,6 +11,7 @@ import (
 	"github.com/asynchttp/asynchttp/connmgr"
 	"github.com/asynchttp/asynchttp/exchange/message"
 	"github.com/asynchttp/asynchttp/internal/clock"
+	"github.com/asynchttp/asynchttp/internal/fault"
 	"github.com/asynchttp/asynchttp/internal/wire"
 )
 
@@ -47,14 +48,14 @@ func (x *exchange) route() connmgr.Route { return x.attempt.lease.Route() }
 // failure is an attempt that brought no answer, or a status worth another try.
 type failure struct {
 	wire.Result
-	phase        message.Phase
+	phase        fault.Phase
 	sent, reused bool
 	response     *message.Response
 }
 
 // askedWait returns the Retry-After of a response or of a refused tunnel, or 0.
 func (f failure) askedWait() time.Duration {
-	if refusal, ok := errors.AsType[*message.ProxyError](f.Err); ok {
+	if refusal, ok := errors.AsType[*fault.ProxyError](f.Err); ok {
 		return refusal.RetryAfter
 	}
 	if f.response != nil {
@@ -141,7 +142,7 @@ func (x *exchange) retryAfter(delay time.Duration) {
 	})
 	x.await(func() {
 		if timer.Stop() {
-			x.finish(message.PhaseLease, x.aborted())
+			x.finish(fault.PhaseLease, x.aborted())
 		}
 	})
 }
@@ -158,21 +159,21 @@ func (x *exchange) timeLeft() time.Duration {
 // connectMayRecover tells a connect that failed by the state of the network from
 // one that would fail again: a refused address, an unknown name, a bad certificate.
 func connectMayRecover(f failure) bool {
-	if f.phase < message.PhaseDNS || f.phase > message.PhaseTLS {
+	if f.phase < fault.PhaseDNS || f.phase > fault.PhaseTLS {
 		return false
 	}
-	if refusal, ok := errors.AsType[*message.ProxyError](f.Err); ok {
+	if refusal, ok := errors.AsType[*fault.ProxyError](f.Err); ok {
 		const socksNetworkUnreachable, socksTTLExpired = 3, 6 // host unreachable and refused lie between
 		return isRetryStatus(refusal.Status) || socksNetworkUnreachable <= refusal.Status && refusal.Status <= socksTTLExpired
 	}
 	if dns, ok := errors.AsType[*net.DNSError](f.Err); ok {
 		return !dns.IsNotFound
 	}
-	if f.phase <= message.PhaseConnect {
-		return !errors.Is(f.Err, message.ErrAddrRefused) && !errors.Is(f.Err, message.ErrClosed)
+	if f.phase <= fault.PhaseConnect {
+		return !errors.Is(f.Err, fault.ErrAddrRefused) && !errors.Is(f.Err, fault.ErrClosed)
 	}
 	op, failedOp := errors.AsType[*net.OpError](f.Err) // crypto/tls reports an alert as one too
-	return failedOp && (op.Op == "read" || op.Op == "write") || errors.Is(f.Err, message.ErrConnectTimeout) ||
+	return failedOp && (op.Op == "read" || op.Op == "write") || errors.Is(f.Err, fault.ErrConnectTimeout) ||
 		errors.Is(f.Err, io.EOF) || errors.Is(f.Err, io.ErrUnexpectedEOF)
 }
 

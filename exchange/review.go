@@ -6,6 +6,7 @@ import (
 
 	"github.com/asynchttp/asynchttp/exchange/message"
 	"github.com/asynchttp/asynchttp/internal/dispatch"
+	"github.com/asynchttp/asynchttp/internal/fault"
 )
 
 // An unwanted body is read to its end, to keep the connection, only where that
@@ -70,7 +71,7 @@ func (x *exchange) followUp(r *message.Response) (next func(), err error) {
 		}
 	}
 	if x.refusedByProxy(r) {
-		return nil, &message.ProxyError{Proxy: x.route().Proxy.Addr(), Status: r.StatusCode, Reason: http.StatusText(r.StatusCode)}
+		return nil, &fault.ProxyError{Proxy: x.route().Proxy.Addr(), Status: r.StatusCode, Reason: http.StatusText(r.StatusCode)}
 	}
 	return nil, nil
 }

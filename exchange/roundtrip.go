@@ -14,8 +14,8 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
 	"github.com/asynchttp/asynchttp/internal/codec"
+	"github.com/asynchttp/asynchttp/internal/field"
 	"github.com/asynchttp/asynchttp/internal/trace"
 )
 
@@ -80,7 +80,7 @@ func (x *exchange) adoptStandard(req *http.Request) (err error) {
 		return err
 	}
 
-	fields := appendStandard(message.Fields{Lines: make([]byte, 0, 1024)}, req.Header)
+	fields := appendStandard(field.Builder{Lines: make([]byte, 0, 1024)}, req.Header)
 	if req.Host != "" && req.Host != req.URL.Host {
 		fields = fields.Append("Host", req.Host)
 	}
@@ -90,16 +90,16 @@ func (x *exchange) adoptStandard(req *http.Request) (err error) {
 	if len(req.Trailer) > 0 && x.source != nil {
 		fields = fields.Append("Trailer", strings.Join(slices.Sorted(maps.Keys(req.Trailer)), ", "))
 	}
-	x.header = fields.Header()
+	x.header = fields.List()
 	return nil
 }
 
 // appendStandard adds the fields of h in order of name, less those that net/http
 // takes from other parts of a request.
-func appendStandard(fields message.Fields, h http.Header) message.Fields {
+func appendStandard(fields field.Builder, h http.Header) field.Builder {
 	names := make([]string, 0, 32)
 	for name := range h {
-		if message.NameTrait(name)&writtenByCodec == 0 && !is(name, "Trailer") {
+		if field.NameTrait(name)&writtenByCodec == 0 && !is(name, "Trailer") {
 			names = append(names, name)
 		}
 	}
@@ -172,8 +172,8 @@ func (t *transport) trailer() http.Header {
 }
 
 // setTrailer comes with the body's EOF. Like bodyError, it accepts a nil t.
-func (t *transport) setTrailer(trailer message.Header) {
-	if t != nil && trailer != (message.Header{}) {
+func (t *transport) setTrailer(trailer field.List) {
+	if t != nil && trailer != (field.List{}) {
 		maps.Copy(t.trailer(), http.Header(codec.Map(trailer)))
 	}
 }

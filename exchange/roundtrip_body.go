@@ -6,8 +6,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
 	"github.com/asynchttp/asynchttp/internal/codec"
+	"github.com/asynchttp/asynchttp/internal/field"
 )
 
 // standardSource returns the source of an http.Request that has a body.
@@ -30,9 +30,9 @@ func standardSource(req *http.Request) *source {
 		s.inMemory = writesTo && !isFile
 	}
 	if len(req.Trailer) > 0 {
-		s.trailer = func() (message.Header, error) {
+		s.trailer = func() (field.List, error) {
 			head := codec.Request{Length: codec.UnknownLength}
-			_, err := adoptHeader(&head, appendStandard(message.Fields{}, req.Trailer).Header())
+			_, err := adoptHeader(&head, appendStandard(field.Builder{}, req.Trailer).List())
 			return head.Header, err
 		}
 	}

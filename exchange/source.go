@@ -7,9 +7,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
 	"github.com/asynchttp/asynchttp/internal/codec"
 	"github.com/asynchttp/asynchttp/internal/dispatch"
+	"github.com/asynchttp/asynchttp/internal/field"
 )
 
 // readGrace is how long the end of a request waits for a Read in progress, so
@@ -22,7 +22,7 @@ type source struct {
 	dropped  bool  // by a redirect
 	inMemory bool  // Read cannot block, and the body can be replayed
 	touched  atomic.Bool
-	trailer  func() (message.Header, error) // optional; called after the last Read
+	trailer  func() (field.List, error) // optional; called after the last Read
 
 	// rewind takes reader back to its start. It is nil if that cannot be done.
 	rewind func() error

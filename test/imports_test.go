@@ -33,7 +33,7 @@ var (
 		"net/http.Client", "net/http.DefaultClient", "net/http.Transport", "net/http.DefaultTransport",
 		"net/http.Get", "net/http.Head", "net/http.Post", "net/http.PostForm", "net/http/httputil", "golang.org/x/net/http2",
 	}
-	anyHTTP       = []string{"net/http/...", "golang.org/x/net/...", "./exchange/...", "./internal/codec", "./internal/http1", "./internal/http2"}
+	anyHTTP       = []string{"net/http/...", "golang.org/x/net/...", "./exchange/...", "./internal/field", "./internal/codec", "./internal/http1", "./internal/http2"}
 	clockReadings = []string{
 		"./internal/clock", "context", "time.Now", "time.Since", "time.Until", "time.Sleep",
 		"time.After", "time.AfterFunc", "time.Tick", "time.NewTimer", "time.NewTicker",
@@ -65,6 +65,7 @@ var layers = []layer{
 	{[]string{"internal/codec"}, slices.Concat(standardHTTP, socketAPIs, concurrency, clockReadings)},
 	{[]string{"internal/addrs", "internal/coding", "internal/digest", "internal/sse", "internal/trace"}, standardHTTP},
 	{[]string{"future", "exchange/message"}, slices.Concat(standardHTTP, socketAPIs)},
+	{[]string{"internal/fault", "internal/field"}, slices.Concat(standardHTTP, socketAPIs)},
 	{[]string{"internal/buffer", "internal/clock", "internal/dispatch"}, slices.Concat(socketAPIs, anyHTTP)},
 }
 

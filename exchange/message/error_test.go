@@ -8,16 +8,17 @@ import (
 	"testing"
 
 	"github.com/asynchttp/asynchttp/exchange/message"
+	"github.com/asynchttp/asynchttp/internal/fault"
 )
 
 func TestAnErrorIsOnePrintableLine(t *testing.T) {
 	for want, err := range map[string]*message.Error{
 		"asynchttp: GET http://a.test/: head: one  two [0m": {
-			Method: "GET", URL: "http://a.test/", Phase: message.PhaseHead, Err: errors.New("one\r\ntwo\x1b[0m"),
+			Method: "GET", URL: "http://a.test/", Phase: fault.PhaseHead, Err: errors.New("one\r\ntwo\x1b[0m"),
 		},
 		"asynchttp: GET: phase 99": {Method: "GET", Phase: 99},
 		"asynchttp: PUT: proxy: p.test:80 refused: 403 Forbidden": {
-			Method: "PUT", Phase: message.PhaseProxy, Err: &message.ProxyError{Proxy: "p.test:80", Status: 403, Reason: "Forbidden"},
+			Method: "PUT", Phase: fault.PhaseProxy, Err: &fault.ProxyError{Proxy: "p.test:80", Status: 403, Reason: "Forbidden"},
 		},
 	} {
 		if got := err.Error(); got != want {
@@ -28,8 +29,8 @@ func TestAnErrorIsOnePrintableLine(t *testing.T) {
 
 func TestEachTimeoutMatchesItselfAndDeadlineExceededAlone(t *testing.T) {
 	timeouts := []error{
-		message.ErrLeaseTimeout, message.ErrConnectTimeout, message.ErrStallTimeout,
-		message.ErrHeadTimeout, message.ErrAttemptTimeout, message.ErrTotalTimeout,
+		fault.ErrLeaseTimeout, fault.ErrConnectTimeout, fault.ErrStallTimeout,
+		fault.ErrHeadTimeout, fault.ErrAttemptTimeout, fault.ErrTotalTimeout,
 	}
 	for i, cause := range timeouts {
 		err := &message.Error{Err: fmt.Errorf("wrapped: %w", cause)}
@@ -48,7 +49,7 @@ func TestTimeoutFollowsTheCause(t *testing.T) {
 	for cause, want := range map[error]bool{
 		nil:                             false,
 		context.Canceled:                false,
-		message.ErrClosed:               false,
+		fault.ErrClosed:                 false,
 		&net.DNSError{IsNotFound: true}: false,
 		&net.DNSError{IsTimeout: true}:  true,
 		context.DeadlineExceeded:        true,

@@ -4,14 +4,15 @@ import (
 	"time"
 
 	"github.com/asynchttp/asynchttp/internal/buffer"
+	"github.com/asynchttp/asynchttp/internal/field"
 )
 
 // Response is a server's final answer. A 4xx or 5xx is a Response, not an error.
 type Response struct {
 	StatusCode int
 	Proto      string // "HTTP/1.0", "HTTP/1.1" or "HTTP/2.0"
-	Header     Header
-	Trailer    Header
+	Header     field.List
+	Trailer    field.List
 	Body       []byte // nil where it was streamed or discarded
 	URL        string // after redirects
 	Received   int64  // bytes of body that arrived, before decoding

@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"net/textproto"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
+	"github.com/asynchttp/asynchttp/internal/field"
 )
 
 // UnknownLength is the length of a body whose size was not announced.
@@ -24,7 +24,7 @@ type Request struct {
 
 	// Header holds the caller's fields and Added the client's. Neither has
 	// Host, Content-Length or Transfer-Encoding, which the codec writes.
-	Header, Added message.Header
+	Header, Added field.List
 
 	Length int64 // of the body: 0 for none, or UnknownLength
 
@@ -51,7 +51,7 @@ type Response struct {
 	Status int
 	Reason string // empty where it is absent or the usual text for Status
 	Proto  string // "HTTP/1.0", "HTTP/1.1" or "HTTP/2.0"
-	Header message.Header
+	Header field.List
 
 	// Length is the size of the body that follows, or UnknownLength. It is 0
 	// where no body can follow, whatever Content-Length says.
@@ -60,7 +60,7 @@ type Response struct {
 }
 
 // Map returns the fields of headers under canonical names, as net/http has them.
-func Map(headers ...message.Header) textproto.MIMEHeader {
+func Map(headers ...field.List) textproto.MIMEHeader {
 	count := 0
 	for _, h := range headers {
 		for range h.All() {

@@ -5,7 +5,7 @@ package coding
 import (
 	"strings"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
+	"github.com/asynchttp/asynchttp/internal/field"
 )
 
 // Offer is the Accept-Encoding value that names every coding known here.
@@ -38,7 +38,7 @@ const Gzip = Chain(formatGzip)
 // Parse returns the codings that h's Content-Encoding fields list. It returns
 // the zero Chain if one is unknown or there are more than three, since such a
 // body is best left as it came.
-func Parse(h message.Header) Chain {
+func Parse(h field.List) Chain {
 	var chain Chain
 	for name, value := range h.All() {
 		if !is(name, "content-encoding") {

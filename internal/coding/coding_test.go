@@ -16,7 +16,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"go.uber.org/goleak"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
+	"github.com/asynchttp/asynchttp/internal/fault"
+	"github.com/asynchttp/asynchttp/internal/field"
 )
 
 func TestMain(m *testing.M) {
@@ -58,7 +59,7 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-func chainOf(value string) Chain { return Parse(message.NewHeader("Content-Encoding", value)) }
+func chainOf(value string) Chain { return Parse(field.NewList("Content-Encoding", value)) }
 
 func (e encoding) chain() Chain { return chainOf(e.token) }
 
@@ -93,7 +94,7 @@ func jsonOf(size int) []byte {
 }
 
 func isTruncation(err error) bool {
-	return errors.Is(err, message.ErrProtocol) && errors.Is(err, io.ErrUnexpectedEOF)
+	return errors.Is(err, fault.ErrProtocol) && errors.Is(err, io.ErrUnexpectedEOF)
 }
 
 func TestParseListsKnownCodingsOrNone(t *testing.T) {
@@ -119,7 +120,7 @@ func TestParseListsKnownCodingsOrNone(t *testing.T) {
 		{[]string{"aes128gcm, gzip"}, 0},
 		{[]string{"zſtd"}, 0},
 	} {
-		h := message.NewHeader("Accept-Encoding", "br")
+		h := field.NewList("Accept-Encoding", "br")
 		for _, value := range tc.values {
 			h.Add("content-ENCODING", value)
 		}

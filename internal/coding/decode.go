@@ -6,8 +6,8 @@ import (
 	"io"
 	"math"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
 	"github.com/asynchttp/asynchttp/internal/buffer"
+	"github.com/asynchttp/asynchttp/internal/fault"
 )
 
 const (
@@ -20,7 +20,7 @@ const (
 
 // Decode returns src with c's codings undone, in a buffer of at most twice its
 // size that the caller owns. It fails as NewReader's reader does, or with
-// message.ErrBodyTooLarge as soon as the body passes limit, unless that is
+// fault.ErrBodyTooLarge as soon as the body passes limit, unless that is
 // negative.
 func (c Chain) Decode(src []byte, limit int64) (*buffer.Buffer, error) {
 	if limit < 0 || limit > math.MaxInt {
@@ -64,7 +64,7 @@ func (d *decoding) readMore() error {
 		return err
 	}
 	if size == d.limit {
-		return message.ErrBodyTooLarge
+		return fault.ErrBodyTooLarge
 	}
 	d.body = buffer.Grow(d.body, size+min(size, d.limit-size))
 	d.body.B = append(d.body.B, d.probe[0])

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
 	"github.com/asynchttp/asynchttp/internal/buffer"
+	"github.com/asynchttp/asynchttp/internal/fault"
 )
 
 func TestLimitIsExactAndBuffersAreTight(t *testing.T) {
@@ -26,7 +26,7 @@ func TestLimitIsExactAndBuffersAreTight(t *testing.T) {
 					t.Errorf("%d bytes hold a buffer of %d", size, cap(got.B))
 				}
 			}
-			if _, err := e.chain().Decode(wire, size-1); size > 0 && !errors.Is(err, message.ErrBodyTooLarge) {
+			if _, err := e.chain().Decode(wire, size-1); size > 0 && !errors.Is(err, fault.ErrBodyTooLarge) {
 				t.Errorf("%d bytes under a limit of one less: %v", size, err)
 			}
 		}
@@ -46,7 +46,7 @@ func TestBombIsRefusedInBoundedMemory(t *testing.T) {
 		bomb := bytes.Repeat(e.encode(make([]byte, 1<<20)), 4096)
 		var err error
 		used := allocatedBy(func() { _, err = e.chain().Decode(bomb, 1<<20) })
-		if !errors.Is(err, message.ErrBodyTooLarge) || used > 8<<20 {
+		if !errors.Is(err, fault.ErrBodyTooLarge) || used > 8<<20 {
 			t.Errorf("%s: 4 GiB took %d bytes and gave %v", e.name, used, err)
 		}
 	}
@@ -57,7 +57,7 @@ func TestFalseGzipSizeReservesLittle(t *testing.T) {
 	wire = slices.Concat(wire[:len(wire)-4], []byte{0xff, 0xff, 0xff, 0x7f})
 	var err error
 	used := allocatedBy(func() { _, err = Gzip.Decode(wire, -1) })
-	if !errors.Is(err, message.ErrProtocol) || used > 1<<20 {
+	if !errors.Is(err, fault.ErrProtocol) || used > 1<<20 {
 		t.Errorf("took %d bytes and gave %v", used, err)
 	}
 }
@@ -72,7 +72,7 @@ func FuzzDecode(f *testing.F) {
 		chain := chainOf(tokens)
 		whole, err := chain.Decode(wire, limit)
 		if err != nil {
-			if !errors.Is(err, message.ErrProtocol) && !errors.Is(err, message.ErrBodyTooLarge) {
+			if !errors.Is(err, fault.ErrProtocol) && !errors.Is(err, fault.ErrBodyTooLarge) {
 				t.Fatalf("unclassified error: %v", err)
 			}
 			return

@@ -7,7 +7,7 @@ import (
 	"io"
 	"sync"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
+	"github.com/asynchttp/asynchttp/internal/fault"
 )
 
 // inputSize is how much a layer reads at a time: one full TLS record.
@@ -83,9 +83,9 @@ func (l *layer) explain(err error) error {
 	case l.source.err != nil && l.source.err != io.EOF: //nolint:errorlint // only io.EOF itself is a clean end
 		return l.source.err
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-		return fmt.Errorf("%w: %s body is cut short: %w", message.ErrProtocol, name, io.ErrUnexpectedEOF)
+		return fmt.Errorf("%w: %s body is cut short: %w", fault.ErrProtocol, name, io.ErrUnexpectedEOF)
 	}
-	return fmt.Errorf("%w: %s body is corrupt: %w", message.ErrProtocol, name, err)
+	return fmt.Errorf("%w: %s body is corrupt: %w", fault.ErrProtocol, name, err)
 }
 
 // source remembers its reader's error, which decoders may drop or rewrite.

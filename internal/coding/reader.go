@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
+	"github.com/asynchttp/asynchttp/internal/fault"
 )
 
 // With stacked codings a few bytes can expand to gigabytes of empty blocks that
@@ -18,7 +18,7 @@ const (
 
 var (
 	errClosed   = errors.New("read from a closed body")
-	errOverhead = fmt.Errorf("%w: stacked content codings expand to far more than the body they hold", message.ErrProtocol)
+	errOverhead = fmt.Errorf("%w: stacked content codings expand to far more than the body they hold", fault.ErrProtocol)
 )
 
 // NewReader returns a reader of src with c's codings undone. It takes nothing,
@@ -26,7 +26,7 @@ var (
 // has flushed. An empty src is an empty body.
 //
 // Read returns io.EOF only after src has, and src's other errors as they are.
-// Corrupt data gives an error that wraps message.ErrProtocol, and truncated data
+// Corrupt data gives an error that wraps fault.ErrProtocol, and truncated data
 // one that also wraps io.ErrUnexpectedEOF.
 //
 // Close does not close src, and must not be called during a Read.

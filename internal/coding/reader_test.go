@@ -12,7 +12,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
+	"github.com/asynchttp/asynchttp/internal/fault"
 )
 
 func readAll(c Chain, src []byte) ([]byte, error) {
@@ -122,7 +122,7 @@ func TestCorruptDataIsAProtocolErrorAndSpoilsNoDecoder(t *testing.T) {
 			bad["wrong checksum"] = slices.Concat(wire[:len(wire)-1], []byte{^wire[len(wire)-1]})
 		}
 		for name, src := range bad {
-			if _, err := readAll(e.chain(), src); !errors.Is(err, message.ErrProtocol) || errors.Is(err, io.EOF) {
+			if _, err := readAll(e.chain(), src); !errors.Is(err, fault.ErrProtocol) || errors.Is(err, io.EOF) {
 				t.Errorf("%s: %v", name, err)
 			}
 			if got, err := readAll(e.chain(), wire); err != nil || !bytes.Equal(got, body) {
@@ -190,7 +190,7 @@ func TestFlushedBytesArriveWithoutWaitingForMore(t *testing.T) {
 func TestZstdWindowIsLimitedTo8MiB(t *testing.T) {
 	for window, allowed := range map[int]bool{8 << 20: true, 16 << 20: false} {
 		_, err := readAll(asZstd.chain(), zstdWithWindow(window).encode([]byte("a"), []byte("b")))
-		if allowed != (err == nil) || !allowed && !errors.Is(err, message.ErrProtocol) {
+		if allowed != (err == nil) || !allowed && !errors.Is(err, fault.ErrProtocol) {
 			t.Errorf("window of %d: %v", window, err)
 		}
 	}

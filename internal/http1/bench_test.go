@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
 	"github.com/asynchttp/asynchttp/internal/codec"
+	"github.com/asynchttp/asynchttp/internal/field"
 )
 
 const nginxFields = ok +
@@ -77,8 +77,8 @@ func BenchmarkByteByByte(b *testing.B) {
 func BenchmarkAppendRequest(b *testing.B) {
 	r := codec.Request{
 		Method: "GET", Authority: "api.example.test", Target: "/v1/items/12345?fields=name",
-		Header: message.NewHeader("Accept", "application/json", "X-Request-Id", "4bf92f3577b34da6"),
-		Added:  message.NewHeader("User-Agent", "asynchttp", "Accept-Encoding", "gzip, deflate, br, zstd"),
+		Header: field.NewList("Accept", "application/json", "X-Request-Id", "4bf92f3577b34da6"),
+		Added:  field.NewList("User-Agent", "asynchttp", "Accept-Encoding", "gzip, deflate, br, zstd"),
 	}
 	b.ReportAllocs()
 	var dst []byte

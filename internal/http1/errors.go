@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
 	"github.com/asynchttp/asynchttp/internal/codec"
+	"github.com/asynchttp/asynchttp/internal/fault"
 )
 
 // errIncomplete is how the parsers of a section ask for more input. It never
@@ -30,11 +30,11 @@ var (
 	errChunkLineTooLong = protocolError(fmt.Sprintf("chunk size lines exceed their allowance of %d bytes", maxChunkLine))
 	errNotExpecting     = protocolError("no response is expected")
 
-	errTrailerTooLarge = fmt.Errorf("trailer: %w", message.ErrHeaderTooLarge)
+	errTrailerTooLarge = fmt.Errorf("trailer: %w", fault.ErrHeaderTooLarge)
 
 	errNoResponse = fmt.Errorf("connection closed before a response: %w", io.ErrUnexpectedEOF)
 	errHeadCut    = fmt.Errorf("connection closed within the response head: %w", io.ErrUnexpectedEOF)
 	errBodyCut    = fmt.Errorf("connection closed within the response body: %w", io.ErrUnexpectedEOF)
 )
 
-func protocolError(what string) error { return fmt.Errorf("%w: %s", message.ErrProtocol, what) }
+func protocolError(what string) error { return fmt.Errorf("%w: %s", fault.ErrProtocol, what) }

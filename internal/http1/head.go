@@ -6,8 +6,8 @@ import (
 	"math/bits"
 	"net/http"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
 	"github.com/asynchttp/asynchttp/internal/codec"
+	"github.com/asynchttp/asynchttp/internal/field"
 )
 
 // The functions here parse the start of b and return what follows. They fail
@@ -70,7 +70,7 @@ func parseStatusLine(b []byte, head *codec.Response) (rest []byte, err error) {
 
 // parseFields reads field lines and the empty line behind them, and shows each
 // field to f. The Header is a copy of the lines, which it splits on demand.
-func parseFields(b []byte, f *framing) (h message.Header, rest []byte, err error) {
+func parseFields(b []byte, f *framing) (h field.List, rest []byte, err error) {
 	lineEnds := 0 // the CRs that are in their place
 	for rest = b; startsField(rest); {
 		var name []byte
@@ -98,12 +98,12 @@ func parseFields(b []byte, f *framing) (h message.Header, rest []byte, err error
 	if _, rest, err = cutLine(rest); err != nil {
 		return h, nil, err
 	}
-	return message.Received(lines), rest, nil
+	return field.Received(lines), rest, nil
 }
 
 // parseFolded starts over on a copy of the fields in which each line that
 // continues a value is joined to it with one space (RFC 9112, section 5.2).
-func parseFolded(b []byte, f *framing) (h message.Header, rest []byte, err error) {
+func parseFolded(b []byte, f *framing) (h field.List, rest []byte, err error) {
 	var joined []byte
 	for last := false; !last; {
 		last = !startsField(b)

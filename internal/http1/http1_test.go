@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
 	"github.com/asynchttp/asynchttp/internal/codec"
+	"github.com/asynchttp/asynchttp/internal/field"
 )
 
 func TestMain(m *testing.M) {
@@ -42,7 +42,7 @@ type outcome struct {
 	err                         error
 }
 
-func flatten(h message.Header) string {
+func flatten(h field.List) string {
 	var fields []string
 	for name, value := range h.All() {
 		fields = append(fields, name+"="+value)
@@ -127,7 +127,7 @@ func isAny(err error, targets ...error) bool {
 func TestRequestsAreFramedByTheirLength(t *testing.T) {
 	for want, r := range map[string]codec.Request{
 		"GET /a?b HTTP/1.1\r\nHost: h.test\r\nx-a: 1\r\nx-a: \r\nUser-Agent: u\r\n\r\n": {
-			Method: "GET", Target: "/a?b", Header: message.NewHeader("x-a", "1", "x-a", ""), Added: message.NewHeader("User-Agent", "u"),
+			Method: "GET", Target: "/a?b", Header: field.NewList("x-a", "1", "x-a", ""), Added: field.NewList("User-Agent", "u"),
 		},
 		"POST / HTTP/1.1\r\nHost: h.test\r\nContent-Length: 0\r\n\r\n":         {Method: "POST", Target: "/"},
 		"GET / HTTP/1.1\r\nHost: h.test\r\nContent-Length: 8589934592\r\n\r\n": {Method: "GET", Target: "/", Length: 8 << 30},
@@ -142,7 +142,7 @@ func TestRequestsAreFramedByTheirLength(t *testing.T) {
 
 func TestOnlyTheLastChunkEndsABody(t *testing.T) {
 	data := bytes.Repeat([]byte("x"), 26)
-	got := AppendLastChunk(AppendChunk(AppendChunk(nil, data), nil), message.NewHeader("X-Sum", "1"))
+	got := AppendLastChunk(AppendChunk(AppendChunk(nil, data), nil), field.NewList("X-Sum", "1"))
 	if want := "1a\r\n" + string(data) + "\r\n0\r\nX-Sum: 1\r\n\r\n"; string(got) != want {
 		t.Errorf("got %q, want %q", got, want)
 	}

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
+	"github.com/asynchttp/asynchttp/internal/fault"
 )
 
 func TestTheHeadLimitIsExact(t *testing.T) {
@@ -21,7 +21,7 @@ func TestTheHeadLimitIsExact(t *testing.T) {
 			t.Errorf("%q at the limit: %v", wire, got.err)
 		}
 		for _, limit := range []int64{size - 1, size / 2, 0} {
-			if got := parseEveryWay(t, get, limit, wire); !errors.Is(got.err, message.ErrHeaderTooLarge) {
+			if got := parseEveryWay(t, get, limit, wire); !errors.Is(got.err, fault.ErrHeaderTooLarge) {
 				t.Errorf("%q under a limit of %d: %v", wire, limit, got.err)
 			}
 		}
@@ -36,17 +36,17 @@ func TestEndlessInputIsRefused(t *testing.T) {
 		want          error
 	}{
 		{"", "\r\n", -1, errNotHTTP},
-		{"HTTP/1.1", " ", limit, message.ErrHeaderTooLarge},
-		{"HTTP/1.1 200 ", "K", limit, message.ErrHeaderTooLarge},
-		{ok, "A: 1\r\n", limit, message.ErrHeaderTooLarge},
-		{ok + "A: 1\r\n", " 1\r\n", limit, message.ErrHeaderTooLarge},
-		{"", "HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n", limit, message.ErrHeaderTooLarge},
+		{"HTTP/1.1", " ", limit, fault.ErrHeaderTooLarge},
+		{"HTTP/1.1 200 ", "K", limit, fault.ErrHeaderTooLarge},
+		{ok, "A: 1\r\n", limit, fault.ErrHeaderTooLarge},
+		{ok + "A: 1\r\n", " 1\r\n", limit, fault.ErrHeaderTooLarge},
+		{"", "HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n", limit, fault.ErrHeaderTooLarge},
 		{"", "HTTP/1.1 100\r\n\r\n", -1, errTooManyInterim},
 		{chunked, "0", -1, errChunkLineTooLong},
 		{chunked + "1", " ", -1, errChunkLineTooLong},
 		{chunked + "1;", "x", -1, errChunkLineTooLong},
 		{chunked, "1;" + strings.Repeat("x", 1000) + "\r\na\r\n", -1, errChunkLineTooLong},
-		{chunked + "0\r\n", "A: 1\r\n", limit, message.ErrHeaderTooLarge},
+		{chunked + "0\r\n", "A: 1\r\n", limit, fault.ErrHeaderTooLarge},
 	} {
 		block := strings.Repeat(tc.repeat, 1+1000/len(tc.repeat))
 		pieces := append([]string{tc.start}, slices.Repeat([]string{block}, 300)...)

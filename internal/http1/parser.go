@@ -11,9 +11,10 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
 	"github.com/asynchttp/asynchttp/internal/buffer"
 	"github.com/asynchttp/asynchttp/internal/codec"
+	"github.com/asynchttp/asynchttp/internal/fault"
+	"github.com/asynchttp/asynchttp/internal/field"
 )
 
 // Event is what a call of Next found. One response gives any number of Interim,
@@ -57,7 +58,7 @@ const (
 // has part of a head or of a trailer.
 type Parser struct {
 	head    codec.Response
-	trailer message.Header
+	trailer field.List
 	partial *buffer.Buffer // the section so far
 
 	maxSection int64 // for all heads together, and again for the trailer
@@ -93,7 +94,7 @@ func (p *Parser) Reset(r *codec.Request, maxHeadBytes int64) {
 // and KeepAlive still answer for a response that was complete.
 func (p *Parser) Release() {
 	p.dropPartial()
-	p.head, p.trailer = codec.Response{}, message.Header{}
+	p.head, p.trailer = codec.Response{}, field.List{}
 	if p.state != complete {
 		p.state = idle
 	}
@@ -151,7 +152,7 @@ func (p *Parser) Finish() error {
 func (p *Parser) Head() *codec.Response { return &p.head }
 
 // Trailer returns the fields that followed a chunked body, after End.
-func (p *Parser) Trailer() message.Header { return p.trailer }
+func (p *Parser) Trailer() field.List { return p.trailer }
 
 // Reusable reports whether the response is complete and both sides allow
 // another request on the connection.
@@ -272,7 +273,7 @@ func (p *Parser) readSection(in []byte, f *framing) (rest []byte, whole bool, er
 	}
 	switch full := int64(len(section)) == p.allowance; {
 	case full && p.state == inHead:
-		return nil, false, message.ErrHeaderTooLarge
+		return nil, false, fault.ErrHeaderTooLarge
 	case full:
 		return nil, false, errTrailerTooLarge
 	case p.partial == nil:

@@ -7,8 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
 	"github.com/asynchttp/asynchttp/internal/codec"
+	"github.com/asynchttp/asynchttp/internal/fault"
+	"github.com/asynchttp/asynchttp/internal/field"
 )
 
 func TestStatusLinesAreReadLeniently(t *testing.T) {
@@ -188,7 +189,7 @@ var malformed = map[string]error{
 func TestMalformedResponsesAreRefused(t *testing.T) {
 	for wire, want := range malformed {
 		got := parseEveryWay(t, get, -1, wire)
-		if !errors.Is(got.err, want) || !errors.Is(got.err, message.ErrProtocol) || got.reusable {
+		if !errors.Is(got.err, want) || !errors.Is(got.err, fault.ErrProtocol) || got.reusable {
 			t.Errorf("%q: got %+v, want %v", wire, got, want)
 		}
 	}
@@ -217,7 +218,7 @@ func TestAParserForgetsEachResponse(t *testing.T) {
 			for ev, in := Head, []byte(before); ev != NeedMore && ev != End; {
 				ev, _, in, _ = p.Next(in)
 			}
-			if forget(); p.partial != nil || p.head != (codec.Response{}) || p.trailer != (message.Header{}) {
+			if forget(); p.partial != nil || p.head != (codec.Response{}) || p.trailer != (field.List{}) {
 				t.Errorf("after %q: %+v", before, p)
 			}
 		}
@@ -231,7 +232,7 @@ func TestNothingIsParsedAfterAnError(t *testing.T) {
 	var p Parser
 	p.Reset(&get, -1)
 	for _, wire := range []string{"junk", ok + empty} {
-		if _, _, _, err := p.Next([]byte(wire)); !errors.Is(err, message.ErrProtocol) {
+		if _, _, _, err := p.Next([]byte(wire)); !errors.Is(err, fault.ErrProtocol) {
 			t.Errorf("%q: %v", wire, err)
 		}
 	}

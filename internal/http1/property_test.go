@@ -12,8 +12,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
 	"github.com/asynchttp/asynchttp/internal/codec"
+	"github.com/asynchttp/asynchttp/internal/fault"
 )
 
 func oneOf[T any](t *rapid.T, label string, choices ...T) T {
@@ -109,9 +109,9 @@ func FuzzParser(f *testing.F) {
 		}
 		whole, split := parse(t, r, int64(limit), wire), parse(t, r, int64(limit), pieces...)
 		for _, o := range []*outcome{&whole, &split} {
-			if isAny(o.err, message.ErrProtocol, message.ErrHeaderTooLarge, io.ErrUnexpectedEOF) {
+			if isAny(o.err, fault.ErrProtocol, fault.ErrHeaderTooLarge, io.ErrUnexpectedEOF) {
 				// A head that never ends may be cut or too large before it is seen to be malformed.
-				o.err = message.ErrProtocol
+				o.err = fault.ErrProtocol
 			} else if o.err != nil {
 				t.Fatalf("unclassified error: %v", o.err)
 			}

@@ -3,8 +3,8 @@ package http1
 import (
 	"strconv"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
 	"github.com/asynchttp/asynchttp/internal/codec"
+	"github.com/asynchttp/asynchttp/internal/field"
 )
 
 const crlf = "\r\n"
@@ -15,8 +15,8 @@ func AppendRequest(dst []byte, r *codec.Request) []byte {
 	dst = append(append(dst, r.Method...), ' ')
 	dst = append(append(dst, r.Target...), " HTTP/1.1\r\nHost: "...)
 	dst = append(append(dst, r.Authority...), crlf...)
-	dst = message.AppendLines(dst, r.Header)
-	dst = message.AppendLines(dst, r.Added)
+	dst = field.AppendLines(dst, r.Header)
+	dst = field.AppendLines(dst, r.Added)
 	switch {
 	case r.AnnouncesLength():
 		dst = append(dst, "Content-Length: "...)
@@ -38,7 +38,7 @@ func AppendChunk(dst, p []byte) []byte {
 }
 
 // AppendLastChunk ends a chunked body. The trailer must have been validated.
-func AppendLastChunk(dst []byte, trailer message.Header) []byte {
+func AppendLastChunk(dst []byte, trailer field.List) []byte {
 	dst = append(dst, "0\r\n"...)
-	return append(message.AppendLines(dst, trailer), crlf...)
+	return append(field.AppendLines(dst, trailer), crlf...)
 }

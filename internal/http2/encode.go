@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/net/http2/hpack"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
 	"github.com/asynchttp/asynchttp/internal/codec"
+	"github.com/asynchttp/asynchttp/internal/field"
 )
 
 // guessableCookie is the length under which a cookie could be found by probing
@@ -104,7 +104,7 @@ func (e *encoder) forgetLast() {
 }
 
 // appendTrailer appends the header block of a request's trailer.
-func (e *encoder) appendTrailer(dst []byte, trailer message.Header) []byte {
+func (e *encoder) appendTrailer(dst []byte, trailer field.List) []byte {
 	dst = e.appendSizeUpdates(dst)
 	for name, value := range allowedFields(trailer) {
 		dst = e.appendField(dst, appendLower(nil, name), value)
@@ -146,7 +146,7 @@ func requestFields(req *codec.Request) iter.Seq2[string, string] {
 		if req.Method != "CONNECT" && (!yield(":scheme", scheme) || !yield(":path", req.Target)) {
 			return
 		}
-		for _, header := range [...]message.Header{req.Header, req.Added} {
+		for _, header := range [...]field.List{req.Header, req.Added} {
 			for name, value := range allowedFields(header) {
 				if !yield(name, value) {
 					return
@@ -157,7 +157,7 @@ func requestFields(req *codec.Request) iter.Seq2[string, string] {
 }
 
 // allowedFields yields the fields of header that HTTP/2 can carry.
-func allowedFields(header message.Header) iter.Seq2[string, string] {
+func allowedFields(header field.List) iter.Seq2[string, string] {
 	return func(yield func(string, string) bool) {
 		for name, value := range header.All() {
 			if value = trimSpace(value); !connectionSpecific(name, value) && !yield(name, value) {

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
+	"github.com/asynchttp/asynchttp/internal/fault"
 )
 
 // code is an error code of RST_STREAM or GOAWAY (RFC 9113, section 7).
@@ -36,14 +36,14 @@ func (c code) String() string {
 }
 
 // violation is something that the server must not do. It matches
-// message.ErrProtocol.
+// fault.ErrProtocol.
 type violation struct {
 	code code // what the server is told
 	what string
 }
 
-func (v *violation) Error() string { return message.ErrProtocol.Error() + ": HTTP/2: " + v.what }
-func (v *violation) Unwrap() error { return message.ErrProtocol }
+func (v *violation) Error() string { return fault.ErrProtocol.Error() + ": HTTP/2: " + v.what }
+func (v *violation) Unwrap() error { return fault.ErrProtocol }
 
 // The violations that end a connection.
 var (
@@ -62,8 +62,8 @@ var (
 	errIdleFlood     = &violation{codeCalm, "flood of frames that advance no request"}
 	errReplyFlood    = &violation{codeCalm, "flood of frames whose replies the server does not read"}
 
-	errInterimFlood = fmt.Errorf("%w: %w", &violation{codeCalm, "flood of 1xx responses"}, message.ErrHeaderTooLarge)
-	errHeaderFlood  = fmt.Errorf("%w: %w", &violation{codeCalm, "flood of header fields"}, message.ErrHeaderTooLarge)
+	errInterimFlood = fmt.Errorf("%w: %w", &violation{codeCalm, "flood of 1xx responses"}, fault.ErrHeaderTooLarge)
+	errHeaderFlood  = fmt.Errorf("%w: %w", &violation{codeCalm, "flood of header fields"}, fault.ErrHeaderTooLarge)
 )
 
 // The violations that end one stream: malformed responses (section 8.1.1).

@@ -6,9 +6,10 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
 	"github.com/asynchttp/asynchttp/internal/buffer"
 	"github.com/asynchttp/asynchttp/internal/codec"
+	"github.com/asynchttp/asynchttp/internal/fault"
+	"github.com/asynchttp/asynchttp/internal/field"
 )
 
 const (
@@ -69,7 +70,7 @@ func (r *headReader) decode(block []byte, h *head) error {
 			return errHeaderFlood
 		case h.fault != nil: // the rest is decoded for the sake of the table
 		case h.size > r.limit:
-			h.fault = message.ErrHeaderTooLarge
+			h.fault = fault.ErrHeaderTooLarge
 		default:
 			h.fault = r.take(h, name, trimSpace(value))
 		}
@@ -78,7 +79,7 @@ func (r *headReader) decode(block []byte, h *head) error {
 		return errCompression
 	}
 	if h.fault == nil {
-		h.Header = message.Received(r.fields.B)
+		h.Header = field.Received(r.fields.B)
 	}
 	return nil
 }
@@ -107,7 +108,7 @@ func (r *headReader) take(h *head, name, value []byte) error {
 	if !allOf(name, nameByte) || !allOf(value, valueByte) {
 		return errField
 	}
-	r.fields.B = message.AppendLine(r.fields.B, name, value)
+	r.fields.B = field.AppendLine(r.fields.B, name, value)
 	return nil
 }
 

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/net/http2/hpack"
 	"pgregory.net/rapid"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
+	"github.com/asynchttp/asynchttp/internal/field"
 )
 
 // fieldLists draws from few enough names and values for the tables to hit, and
@@ -90,7 +90,7 @@ func TestARepeatedRequestIsEncodedForTheTableAsItIsNow(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		e, d := encoder{table: table{limit: tableSize}}, decoder{table: table{limit: tableSize}}
 		lists := rapid.SliceOfN(fieldLists, 2, 2).Draw(t, "lists")
-		var headers [2]message.Header
+		var headers [2]field.List
 		for i, fields := range lists {
 			for _, f := range fields {
 				headers[i].Add(f.Name, f.Value)
@@ -137,7 +137,7 @@ func TestChangingValuesLeaveTheTableAlone(t *testing.T) {
 	e, req := encoder{table: table{limit: tableSize}}, request("GET", 0)
 	for i := range 1000 {
 		req.Target = fmt.Sprint("/items/", i)
-		req.Header = message.NewHeader("X-Request-Id", fmt.Sprint(i), "X-Fixed", "value")
+		req.Header = field.NewList("X-Request-Id", fmt.Sprint(i), "X-Fixed", "value")
 		e.appendRequest(nil, req)
 	}
 	if len(e.table.entries) > 8 { // four, and the odd collision of hashes

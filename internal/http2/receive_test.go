@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/net/http2"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
 	"github.com/asynchttp/asynchttp/internal/codec"
+	"github.com/asynchttp/asynchttp/internal/fault"
 )
 
 func reset(err error) string { return "1 reset: " + err.Error() }
@@ -230,7 +230,7 @@ func TestViolationsEndTheConnection(t *testing.T) {
 			p.Cancel(p.open(request("GET", 0)))
 			p.script.head(3, false, ":status", "200")
 			tc.server(p.script)
-			if _, err := p.play(); !errors.Is(err, tc.want) || !errors.Is(err, message.ErrProtocol) {
+			if _, err := p.play(); !errors.Is(err, tc.want) || !errors.Is(err, fault.ErrProtocol) {
 				t.Fatalf("got %v, want %v", err, tc.want)
 			}
 			if want := "0 GOAWAY " + codeOf(tc.want, codeNone).String(); !strings.HasSuffix(p.sent(), want) {
@@ -256,7 +256,7 @@ func TestAnOversizedHeadCostsOnlyItsStream(t *testing.T) {
 	large := strings.Repeat("x", testHeadLimit-200)
 	p.script.head(1, true, ":status", "200", "x-large", large+large[:200], "x-a", "b")
 	p.script.head(3, true, ":status", "200", "x-large", large, "x-a", "b")
-	p.expect(reset(message.ErrHeaderTooLarge) + "; 3 head 200 length=0 x-large=" + large + " x-a=b; end")
+	p.expect(reset(fault.ErrHeaderTooLarge) + "; 3 head 200 length=0 x-large=" + large + " x-a=b; end")
 }
 
 func TestPardonedPingsNeverAddUpToAFlood(t *testing.T) {
@@ -317,7 +317,7 @@ func FuzzNext(f *testing.F) {
 		if strings.Join(whole, "\n") != strings.Join(split, "\n") || !errors.Is(splitErr, wholeErr) {
 			t.Fatalf("whole: %q, %v\nsplit: %q, %v", whole, wholeErr, split, splitErr)
 		}
-		if wholeErr != nil && !errors.Is(wholeErr, message.ErrProtocol) {
+		if wholeErr != nil && !errors.Is(wholeErr, fault.ErrProtocol) {
 			t.Fatalf("%v is not ErrProtocol", wholeErr)
 		}
 	})

@@ -4,9 +4,10 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
 	"github.com/asynchttp/asynchttp/internal/buffer"
 	"github.com/asynchttp/asynchttp/internal/codec"
+	"github.com/asynchttp/asynchttp/internal/fault"
+	"github.com/asynchttp/asynchttp/internal/field"
 )
 
 // usualOutput is about what a user lets collect in Output during an upload.
@@ -48,7 +49,7 @@ func (s *Stream[T]) IsOpen() bool { return s.id != 0 }
 // 0, the body follows through Write. An error leaves the connection as it was.
 func (c *Conn[T]) Open(s *Stream[T], req *codec.Request) error {
 	if c.maxHeaderList != math.MaxInt64 && listSize(req) > c.maxHeaderList {
-		return fmt.Errorf("%w: its head exceeds the server's limit of %d bytes", message.ErrInvalidRequest, c.maxHeaderList)
+		return fmt.Errorf("%w: its head exceeds the server's limit of %d bytes", fault.ErrInvalidRequest, c.maxHeaderList)
 	}
 	*s = Stream[T]{
 		Owner: s.Owner, id: c.nextID, sending: req.Length != 0, bodiless: req.Method == "HEAD",
@@ -85,8 +86,8 @@ func (c *Conn[T]) Write(s *Stream[T], p []byte, last bool) int {
 }
 
 // WriteTrailer completes the request, with a trailer if that has any fields.
-func (c *Conn[T]) WriteTrailer(s *Stream[T], trailer message.Header) {
-	if trailer == (message.Header{}) {
+func (c *Conn[T]) WriteTrailer(s *Stream[T], trailer field.List) {
+	if trailer == (field.List{}) {
 		c.Write(s, nil, true)
 		return
 	}
@@ -172,7 +173,7 @@ func (c *Conn[T]) onHead(s *Stream[T], h *head, end bool) error {
 	case s.answered:
 		c.advance(s, Trailer, end)
 	case h.Status >= 200 && s.headSize+h.size > c.heads.limit:
-		c.reject(s, message.ErrHeaderTooLarge)
+		c.reject(s, fault.ErrHeaderTooLarge)
 	case h.Status >= 200:
 		if s.bodiless || h.Status == 204 || h.Status == 304 || end && h.Length == codec.UnknownLength {
 			h.Length = 0

@@ -11,8 +11,9 @@ import (
 	"golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
 	"github.com/asynchttp/asynchttp/internal/codec"
+	"github.com/asynchttp/asynchttp/internal/fault"
+	"github.com/asynchttp/asynchttp/internal/field"
 )
 
 func TestThePrefaceSwitchesPushOff(t *testing.T) {
@@ -47,7 +48,7 @@ func TestRequestHeadsFollowTheRulesForFields(t *testing.T) {
 	} {
 		p, req := newPair(t), request(tc.method, tc.length)
 		p.listen.SetMaxReadFrameSize(defaultFrameSize)
-		req.Header, req.Added = message.NewHeader(tc.header...), message.NewHeader("User-Agent", "ua")
+		req.Header, req.Added = field.NewList(tc.header...), field.NewList("User-Agent", "ua")
 		for range 2 { // the second time from the table
 			p.expectSent(fmt.Sprint(p.open(req).id, " HEADERS :method=", tc.method, tc.want))
 		}
@@ -57,7 +58,7 @@ func TestRequestHeadsFollowTheRulesForFields(t *testing.T) {
 func TestAHeadOverTheServersLimitIsNotSent(t *testing.T) {
 	req := request("PUT", 10)
 	p := newPair(t, http2.Setting{ID: http2.SettingMaxHeaderListSize, Val: uint32(listSize(req))})
-	if err := p.Open(new(Stream[uint32]), request("PUT", 100)); !errors.Is(err, message.ErrInvalidRequest) {
+	if err := p.Open(new(Stream[uint32]), request("PUT", 100)); !errors.Is(err, fault.ErrInvalidRequest) {
 		t.Fatal(err)
 	}
 	p.open(req)
@@ -89,7 +90,7 @@ func TestUploadsObeyBothWindows(t *testing.T) {
 	p.expect("window")
 	upload("1 DATA 5")
 
-	p.WriteTrailer(s, message.Header{})
+	p.WriteTrailer(s, field.List{})
 	p.expectSent("1 DATA 0 end")
 	p.script.head(1, true, ":status", "200")
 	p.expect("1 head 200 length=0; end")
@@ -105,7 +106,7 @@ func TestAnUploadMayOutlastItsResponse(t *testing.T) {
 		p.expect(fmt.Sprint(streams[i].id, " head 200 length=0; end"))
 	}
 	p.sent()
-	p.WriteTrailer(streams[0], message.NewHeader("X-Sum", "1"))
+	p.WriteTrailer(streams[0], field.NewList("X-Sum", "1"))
 	_ = p.WriteRSTStream(3, http2.ErrCodeNo)
 	p.data(5, false, "more")
 	p.expect("3 reset: " + resetError(codeNone).Error() + "; 5 reset: " + errAfterEnd.Error())
@@ -256,7 +257,7 @@ func nginxBlock(second int) []byte {
 // smallGet returns a function that runs one exchange, whose head differs from the last.
 func smallGet(t testing.TB) func() {
 	p, req, s := newPair(t), request("GET", 0), new(Stream[uint32])
-	req.Target, req.Added = "/index.html", message.NewHeader("User-Agent", "asynchttp", "Accept-Encoding", "gzip, br")
+	req.Target, req.Added = "/index.html", field.NewList("User-Agent", "asynchttp", "Accept-Encoding", "gzip, br")
 	var replies [2][]byte
 	for i := range replies {
 		p.rawHead(1, false, nginxBlock(i))

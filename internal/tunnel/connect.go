@@ -11,17 +11,18 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
 	"github.com/asynchttp/asynchttp/internal/buffer"
 	"github.com/asynchttp/asynchttp/internal/codec"
+	"github.com/asynchttp/asynchttp/internal/fault"
+	"github.com/asynchttp/asynchttp/internal/field"
 	"github.com/asynchttp/asynchttp/internal/http1"
 )
 
 // Refusal is the error for a proxy that answered, and said no.
 type Refusal struct {
-	Status int            // the HTTP status, or the SOCKS5 code
-	Reason string         // what Status means, never in the proxy's own words
-	Header message.Header // of an HTTP answer
+	Status int        // the HTTP status, or the SOCKS5 code
+	Reason string     // what Status means, never in the proxy's own words
+	Header field.List // of an HTTP answer
 }
 
 func (r *Refusal) Error() string {
@@ -32,8 +33,8 @@ func (r *Refusal) Error() string {
 const readSize = 4 << 10
 
 var (
-	errUnsafeConnect = fmt.Errorf("%w: the address or credentials for CONNECT hold a forbidden character", message.ErrInvalidRequest)
-	errEarlyBytes    = fmt.Errorf("%w: the proxy sent bytes beyond its answer to CONNECT", message.ErrProtocol)
+	errUnsafeConnect = fmt.Errorf("%w: the address or credentials for CONNECT hold a forbidden character", fault.ErrInvalidRequest)
+	errEarlyBytes    = fmt.Errorf("%w: the proxy sent bytes beyond its answer to CONNECT", fault.ErrProtocol)
 )
 
 // Connect asks the HTTP proxy on rw for a tunnel to addr, a host and port.
@@ -48,7 +49,7 @@ func Connect(rw io.ReadWriter, addr, authorization string, maxHeadBytes int64) e
 	}
 	request := codec.Request{Method: http.MethodConnect, Authority: addr, Target: addr}
 	if authorization != "" {
-		request.Added = message.NewHeader("Proxy-Authorization", authorization)
+		request.Added = field.NewList("Proxy-Authorization", authorization)
 	}
 	buf := buffer.Get(readSize)
 	defer buffer.Put(buf)

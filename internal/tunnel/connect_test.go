@@ -8,7 +8,7 @@ import (
 	"testing"
 	"testing/iotest"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
+	"github.com/asynchttp/asynchttp/internal/fault"
 )
 
 // proxy plays back its replies, and keeps what it is sent.
@@ -74,13 +74,13 @@ func TestRefusalHasTheHeaderButNotTheProxysWords(t *testing.T) {
 }
 
 var badAnswers = map[string]error{
-	established + "injected": message.ErrProtocol,
-	"SSH-2.0":                message.ErrProtocol,
-	"HTTP/1.1 101\r\n\r\n":   message.ErrProtocol,
+	established + "injected": fault.ErrProtocol,
+	"SSH-2.0":                fault.ErrProtocol,
+	"HTTP/1.1 101\r\n\r\n":   fault.ErrProtocol,
 	"HTTP/1.1 200 OK\r\n":    io.ErrUnexpectedEOF,
 	"":                       io.ErrUnexpectedEOF,
 
-	strings.Repeat("HTTP/1.1 100\r\n\r\n", 100): message.ErrHeaderTooLarge,
+	strings.Repeat("HTTP/1.1 100\r\n\r\n", 100): fault.ErrHeaderTooLarge,
 }
 
 func TestBadAnswersToConnectFail(t *testing.T) {
@@ -102,7 +102,7 @@ func TestNothingIsSentForARequestThatCannotBeEncoded(t *testing.T) {
 		SOCKS5(p, "a.test", 1, long, ""),
 		SOCKS5(p, "a.test", 1, "u", long),
 	} {
-		if !errors.Is(err, message.ErrInvalidRequest) || p.sent.Len() > 0 {
+		if !errors.Is(err, fault.ErrInvalidRequest) || p.sent.Len() > 0 {
 			t.Errorf("case %d: sent %q: %v", i, &p.sent, err)
 		}
 	}
@@ -122,8 +122,8 @@ func TestConnectionErrorsPassThrough(t *testing.T) {
 // checkClassified fails unless err is nil or of a kind that callers expect.
 func checkClassified(t *testing.T, err error) {
 	_, refused := errors.AsType[*Refusal](err)
-	if err != nil && !refused && !errors.Is(err, message.ErrProtocol) &&
-		!errors.Is(err, message.ErrHeaderTooLarge) && !errors.Is(err, io.ErrUnexpectedEOF) {
+	if err != nil && !refused && !errors.Is(err, fault.ErrProtocol) &&
+		!errors.Is(err, fault.ErrHeaderTooLarge) && !errors.Is(err, io.ErrUnexpectedEOF) {
 		t.Fatalf("unclassified error: %v", err)
 	}
 }

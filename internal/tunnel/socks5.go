@@ -8,7 +8,7 @@ import (
 	"math"
 	"net/netip"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
+	"github.com/asynchttp/asynchttp/internal/fault"
 )
 
 // The numbers of RFC 1928, and of RFC 1929 for the login.
@@ -44,11 +44,11 @@ var socksReasons = map[byte]string{
 }
 
 var (
-	errHostLength  = fmt.Errorf("%w: SOCKS5 needs a host name of 1 to %d bytes", message.ErrInvalidRequest, maxText)
-	errLoginLength = fmt.Errorf("%w: SOCKS5 allows a user and a password of %d bytes each", message.ErrInvalidRequest, maxText)
-	errNotSOCKS5   = fmt.Errorf("%w: the proxy's reply is not SOCKS5", message.ErrProtocol)
-	errMethod      = fmt.Errorf("%w: the SOCKS5 proxy chose an authentication method that was not offered", message.ErrProtocol)
-	errAddressType = fmt.Errorf("%w: unknown address type in the SOCKS5 reply", message.ErrProtocol)
+	errHostLength  = fmt.Errorf("%w: SOCKS5 needs a host name of 1 to %d bytes", fault.ErrInvalidRequest, maxText)
+	errLoginLength = fmt.Errorf("%w: SOCKS5 allows a user and a password of %d bytes each", fault.ErrInvalidRequest, maxText)
+	errNotSOCKS5   = fmt.Errorf("%w: the proxy's reply is not SOCKS5", fault.ErrProtocol)
+	errMethod      = fmt.Errorf("%w: the SOCKS5 proxy chose an authentication method that was not offered", fault.ErrProtocol)
+	errAddressType = fmt.Errorf("%w: unknown address type in the SOCKS5 reply", fault.ErrProtocol)
 	errSOCKSCut    = fmt.Errorf("connection closed within the SOCKS5 handshake: %w", io.ErrUnexpectedEOF)
 )
 

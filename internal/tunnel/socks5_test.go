@@ -7,7 +7,7 @@ import (
 	"testing"
 	"testing/iotest"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
+	"github.com/asynchttp/asynchttp/internal/fault"
 )
 
 const (
@@ -85,7 +85,7 @@ var notSOCKS5 = []string{
 
 func TestMalformedSOCKSRepliesAreProtocolErrors(t *testing.T) {
 	for _, replies := range notSOCKS5 {
-		if err := socksWithLogin(replying(replies)); !errors.Is(err, message.ErrProtocol) {
+		if err := socksWithLogin(replying(replies)); !errors.Is(err, fault.ErrProtocol) {
 			t.Errorf("%q: %v", replies, err)
 		}
 	}

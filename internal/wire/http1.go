@@ -9,10 +9,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
 	"github.com/asynchttp/asynchttp/internal/buffer"
 	"github.com/asynchttp/asynchttp/internal/clock"
 	"github.com/asynchttp/asynchttp/internal/codec"
+	"github.com/asynchttp/asynchttp/internal/fault"
 	"github.com/asynchttp/asynchttp/internal/http1"
 	"github.com/asynchttp/asynchttp/reactor"
 )
@@ -31,7 +31,7 @@ const (
 )
 
 var (
-	errUnsolicited  = fmt.Errorf("%w: bytes on an idle connection", message.ErrProtocol)
+	errUnsolicited  = fmt.Errorf("%w: bytes on an idle connection", fault.ErrProtocol)
 	errClosedByPeer = fmt.Errorf("the server closed the connection without a reply: %w (%w)", io.ErrUnexpectedEOF, io.EOF)
 )
 
@@ -279,7 +279,7 @@ func (d *http1Driver) finish(now clock.Time, err error) {
 	} else {
 		result.Unanswered = s.FirstByteAt == 0 && connectionDied(err)
 		if d.sender.handedOver() && d.sender.err == nil { // a failure too can outrun the news that the request left
-			s.Phase = max(s.Phase, message.PhaseHead)
+			s.Phase = max(s.Phase, fault.PhaseHead)
 		}
 	}
 	keepAlive := d.parser.KeepAlive()
@@ -307,8 +307,8 @@ func (d *http1Driver) finish(now clock.Time, err error) {
 
 // connectionDied tells a failure of the connection from our giving up on it.
 func connectionDied(err error) bool {
-	return !errors.Is(err, message.ErrStallTimeout) && !errors.Is(err, message.ErrHeadTimeout) &&
-		!errors.Is(err, message.ErrAttemptTimeout)
+	return !errors.Is(err, fault.ErrStallTimeout) && !errors.Is(err, fault.ErrHeadTimeout) &&
+		!errors.Is(err, fault.ErrAttemptTimeout)
 }
 
 // upgraded is a connection that has left HTTP, behind what was read past the head.

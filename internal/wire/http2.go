@@ -7,9 +7,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
 	"github.com/asynchttp/asynchttp/internal/buffer"
 	"github.com/asynchttp/asynchttp/internal/clock"
+	"github.com/asynchttp/asynchttp/internal/fault"
 	"github.com/asynchttp/asynchttp/internal/http2"
 	"github.com/asynchttp/asynchttp/reactor"
 )
@@ -192,7 +192,7 @@ func (d *http2Driver) fail(now clock.Time) {
 	session := d.conn.Session
 	d.conn.SetCapacity(0)
 	d.codec.Close(d.err)
-	violated := errors.Is(d.err, message.ErrProtocol)
+	violated := errors.Is(d.err, fault.ErrProtocol)
 	if violated {
 		d.flush(now) // the GOAWAY says why, if there is room for it
 	}

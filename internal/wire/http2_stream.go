@@ -5,9 +5,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
 	"github.com/asynchttp/asynchttp/internal/clock"
 	"github.com/asynchttp/asynchttp/internal/codec"
+	"github.com/asynchttp/asynchttp/internal/field"
 	"github.com/asynchttp/asynchttp/internal/http2"
 )
 
@@ -38,7 +38,7 @@ type http2Stream struct {
 	held     int // bytes of body for which the server has had no credit
 	heldAt   clock.Time
 	answered bool // the response is complete
-	trailer  message.Header
+	trailer  field.List
 }
 
 var http2Streams = sync.Pool{New: func() any { return new(http2Stream) }}

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/asynchttp/asynchttp/connmgr"
-	"github.com/asynchttp/asynchttp/exchange/message"
 	"github.com/asynchttp/asynchttp/internal/clock"
 	"github.com/asynchttp/asynchttp/internal/codec"
+	"github.com/asynchttp/asynchttp/internal/fault"
 	"github.com/asynchttp/asynchttp/internal/trace"
 	"github.com/asynchttp/asynchttp/reactor"
 )
@@ -40,7 +40,7 @@ type Stream struct {
 
 	// The exchange may read these in its methods, and after End.
 	Sent        bool // the server may have acted on the request
-	Phase       message.Phase
+	Phase       fault.Phase
 	FirstByteAt clock.Time
 	// Displaced qualifies Result.Refused: the connection took its share of other
 	// requests and then ended gracefully, which is no verdict on this one.
@@ -67,7 +67,7 @@ type uploadWatch struct {
 
 // Start runs the stream on a leased connection, and takes over the lease.
 func (s *Stream) Start(c *Connection) {
-	s.Phase, s.timer = message.PhaseSend, clock.Never
+	s.Phase, s.timer = fault.PhaseSend, clock.Never
 	s.conn.Store(c)
 	c.Driver.start(s)
 }
@@ -134,8 +134,8 @@ func (s *Stream) wroteRequest(now clock.Time) {
 	if s.written {
 		return
 	}
-	if s.written = true; s.Phase == message.PhaseSend {
-		s.Phase, s.timer = message.PhaseHead, now.Deadline(s.HeadTimeout)
+	if s.written = true; s.Phase == fault.PhaseSend {
+		s.Phase, s.timer = fault.PhaseHead, now.Deadline(s.HeadTimeout)
 	}
 	s.Trace.WroteRequest(nil)
 }
@@ -166,7 +166,7 @@ func (s *Stream) gotInterim(head *codec.Response) {
 // gotHead delivers the final head. A success releases a held body, since the
 // rest of the reply may depend on it.
 func (s *Stream) gotHead(head *codec.Response) error {
-	s.Phase, s.timer = message.PhaseBody, clock.Never
+	s.Phase, s.timer = fault.PhaseBody, clock.Never
 	s.bodyHeld = s.bodyHeld && head.Status >= http.StatusMultipleChoices
 	return s.Exchange.Head(head)
 }
@@ -175,13 +175,13 @@ func (s *Stream) gotHead(head *codec.Response) error {
 // driver calls it after the stream's work in a turn. When the wait for a 100
 // runs out it releases the body and returns now, so that a turn comes to send it.
 func (s *Stream) check(now clock.Time, session *reactor.Session) (next clock.Time, err error) {
-	excused := s.starved || s.Phase == message.PhaseBody && s.Exchange.Paused()
+	excused := s.starved || s.Phase == fault.PhaseBody && s.Exchange.Paused()
 	if excused || s.excused {
 		s.progressAt = now
 	}
 	s.excused = excused
 	next = min(s.Deadline, s.timer)
-	if !excused && (!s.bodyHeld || s.Phase != message.PhaseSend) {
+	if !excused && (!s.bodyHeld || s.Phase != fault.PhaseSend) {
 		sampleAt := s.sampleUpload(now, session)
 		stallAt := s.progressAt.Deadline(s.StallTimeout)
 		next = min(next, sampleAt, stallAt)
@@ -190,14 +190,14 @@ func (s *Stream) check(now clock.Time, session *reactor.Session) (next clock.Tim
 	case now < next:
 		return next, nil
 	case next == s.Deadline:
-		return next, message.ErrAttemptTimeout
+		return next, fault.ErrAttemptTimeout
 	case next != s.timer:
-		return next, message.ErrStallTimeout
+		return next, fault.ErrStallTimeout
 	case s.bodyHeld:
 		s.bodyHeld, s.timer, s.progressAt = false, clock.Never, now
 		return now, nil
 	}
-	return next, message.ErrHeadTimeout
+	return next, fault.ErrHeadTimeout
 }
 
 // lingersUntil returns when to give up an upload whose response is complete. It
@@ -232,7 +232,7 @@ func (s *Stream) sampleUpload(now clock.Time, session *reactor.Session) clock.Ti
 func (s *Stream) end(now clock.Time, result Result) {
 	s.conn.Store(nil)
 	s.Sent = s.Sent && !result.Refused
-	if s.Phase == message.PhaseSend && s.Sent && result.Err != nil {
+	if s.Phase == fault.PhaseSend && s.Sent && result.Err != nil {
 		s.Trace.WroteRequest(result.Err)
 	}
 	result.At = now

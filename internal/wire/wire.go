@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/asynchttp/asynchttp/connmgr"
-	"github.com/asynchttp/asynchttp/exchange/message"
 	"github.com/asynchttp/asynchttp/internal/clock"
 	"github.com/asynchttp/asynchttp/internal/codec"
+	"github.com/asynchttp/asynchttp/internal/field"
 )
 
 // readSize is the buffer that a turn borrows for reading: four TLS records, and
@@ -60,7 +60,7 @@ type Exchange interface {
 	// Advance consumes the first n bytes from Peek.
 	Advance(n int)
 	// RequestTrailer returns the fields that follow a body of unknown length.
-	RequestTrailer() message.Header
+	RequestTrailer() field.List
 
 	// Head delivers the final head, which is valid during the call only.
 	Head(*codec.Response) error
@@ -80,7 +80,7 @@ type Exchange interface {
 // Result is how a stream ended.
 type Result struct {
 	At      clock.Time
-	Trailer message.Header
+	Trailer field.List
 	Err     error
 
 	// Refused says that the server certainly did not act on the request and that

@@ -1,4 +1,4 @@
-package message
+package field
 
 import (
 	"encoding/binary"
@@ -7,7 +7,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 )
 
-// A Header holds its fields as the lines of an HTTP/1.1 head, in one immutable
+// A List holds its fields as the lines of an HTTP/1.1 head, in one immutable
 // string. A response's head is then a single copy, and so is sending a request's.
 //
 // A field that a program adds is checked there and then. If it is regular, with
@@ -16,32 +16,32 @@ import (
 // quoted: a NUL, then the name and the value, each behind its length.
 const quoted = 0
 
-// Fields is a Header in the making. Its Lines can start on the stack, and then
-// only its Header method allocates.
-type Fields struct {
+// Builder is a List in the making. Its Lines can start on the stack, and then
+// only its List method allocates.
+type Builder struct {
 	Lines  []byte
 	traits Traits
 }
 
 // Append returns f with another field.
-func (f Fields) Append(name, value string) Fields {
+func (f Builder) Append(name, value string) Builder {
 	if httpguts.ValidHeaderFieldName(name) && isRegularValue(value) {
-		return Fields{AppendLine(f.Lines, name, value), f.traits | NameTrait(name)}
+		return Builder{AppendLine(f.Lines, name, value), f.traits | NameTrait(name)}
 	}
 	lines := append(binary.AppendUvarint(append(f.Lines, quoted), uint64(len(name))), name...)
-	return Fields{append(binary.AppendUvarint(lines, uint64(len(value))), value...), f.traits | Irregular}
+	return Builder{append(binary.AppendUvarint(lines, uint64(len(value))), value...), f.traits | Irregular}
 }
 
-// Header returns a copy of the fields.
-func (f Fields) Header() Header { return Header{text: string(f.Lines), traits: f.traits} }
+// List returns a copy of the fields.
+func (f Builder) List() List { return List{text: string(f.Lines), traits: f.traits} }
 
 // Received returns a copy of lines that a codec has checked: each has a colon
 // after its name and ends in LF or CRLF, and there is no other CR and no NUL.
-func Received(lines []byte) Header {
+func Received(lines []byte) List {
 	if len(lines) == 0 {
-		return Header{}
+		return List{}
 	}
-	return Fields{lines, Irregular}.Header()
+	return Builder{lines, Irregular}.List()
 }
 
 // AppendLine appends a field, unchecked, as a line of an HTTP/1.1 head.
@@ -51,7 +51,7 @@ func AppendLine[Text string | []byte](dst []byte, name, value Text) []byte {
 }
 
 // AppendLines is AppendLine for each field of h.
-func AppendLines(dst []byte, h Header) []byte {
+func AppendLines(dst []byte, h List) []byte {
 	if h.traits&Irregular == 0 {
 		return append(dst, h.text...)
 	}

@@ -1,4 +1,4 @@
-package message_test
+package field_test
 
 import (
 	"runtime"
@@ -10,14 +10,14 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
+	"github.com/asynchttp/asynchttp/internal/field"
 )
 
-type field struct{ name, value string }
+type pair struct{ name, value string }
 
-func fieldsOf(h message.Header) (fields []field) {
+func fieldsOf(h field.List) (fields []pair) {
 	for name, value := range h.All() {
-		fields = append(fields, field{name, value})
+		fields = append(fields, pair{name, value})
 	}
 	return fields
 }
@@ -29,12 +29,12 @@ func TestHeadersAndTheirCopiesBehaveAsSeparateLists(t *testing.T) {
 		return strings.Repeat(string([]byte{rapid.Byte().Draw(t, "byte")}), rapid.SampledFrom([]int{0, 1, 2, 127, 128, 16384}).Draw(t, "size"))
 	})
 	rapid.Check(t, func(t *rapid.T) {
-		var headers [3]message.Header
-		var models [3][]field
+		var headers [3]field.List
+		var models [3][]pair
 		for range 40 {
 			i := rapid.IntRange(0, 2).Draw(t, "header")
-			f := field{names.Draw(t, "name"), values.Draw(t, "value")}
-			named := func(other field) bool { return strings.EqualFold(other.name, f.name) }
+			f := pair{names.Draw(t, "name"), values.Draw(t, "value")}
+			named := func(other pair) bool { return strings.EqualFold(other.name, f.name) }
 			switch rapid.SampledFrom([]string{"add", "add", "set", "del", "copy"}).Draw(t, "step") {
 			case "add":
 				headers[i].Add(f.name, f.value)
@@ -62,7 +62,7 @@ func TestHeadersAndTheirCopiesBehaveAsSeparateLists(t *testing.T) {
 }
 
 func TestNamesMatchInAnyASCIICase(t *testing.T) {
-	h := message.NewHeader("Key", "1", "Empty", "", "KEY", "2")
+	h := field.NewList("Key", "1", "Empty", "", "KEY", "2")
 	if got := h.Values("key"); h.Get("kEy") != "1" || !slices.Equal(got, []string{"1", "2"}) {
 		t.Errorf("Get = %q, Values = %q", h.Get("kEy"), got)
 	}
@@ -75,14 +75,14 @@ func TestNamesMatchInAnyASCIICase(t *testing.T) {
 
 func TestCopiesOfAHeaderCanGrowAtOnce(t *testing.T) {
 	for range 200 {
-		var base message.Header
+		var base field.List
 		base.Add("Base", "1")
 		var wg sync.WaitGroup
 		for i := range 4 {
 			wg.Go(func() {
 				own := base
 				own.Add("Own", strconv.Itoa(i))
-				if got := fieldsOf(own); !slices.Equal(got, []field{{"Base", "1"}, {"Own", strconv.Itoa(i)}}) {
+				if got := fieldsOf(own); !slices.Equal(got, []pair{{"Base", "1"}, {"Own", strconv.Itoa(i)}}) {
 					t.Errorf("copy %d = %v", i, got)
 				}
 			})
@@ -94,7 +94,7 @@ func TestCopiesOfAHeaderCanGrowAtOnce(t *testing.T) {
 func TestALongRunOfAddsCopiesLinearly(t *testing.T) {
 	const adds = 20_000
 	var before, after runtime.MemStats
-	var h message.Header
+	var h field.List
 	runtime.ReadMemStats(&before)
 	for range adds {
 		h.Add("Name", "value")
@@ -106,8 +106,8 @@ func TestALongRunOfAddsCopiesLinearly(t *testing.T) {
 }
 
 func TestAHeaderOutlivesTheFieldsItWasMadeFrom(t *testing.T) {
-	fields := message.Fields{}.Append("A", "1\n")
-	h := fields.Header()
+	fields := field.Builder{}.Append("A", "1\n")
+	h := fields.List()
 	clear(fields.Lines)
 	if got, want := h.String(), "A: \"1\\n\"\n"; got != want {
 		t.Errorf("String = %q; want %q", got, want)
@@ -120,5 +120,5 @@ func TestNewHeaderRefusesANameWithoutAValue(t *testing.T) {
 			t.Error("no panic")
 		}
 	}()
-	message.NewHeader(strings.Fields("A 1 B")...)
+	field.NewList(strings.Fields("A 1 B")...)
 }

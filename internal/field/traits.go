@@ -1,6 +1,6 @@
-package message
+package field
 
-// Traits says what a client must act on in a request's header. A Header keeps
+// Traits says what a client must act on in a request's header. A List keeps
 // them up to date as it is built, so sending one that has none takes no scan.
 type Traits uint16
 
@@ -24,7 +24,7 @@ const (
 )
 
 // TraitsOf returns the traits of h.
-func TraitsOf(h Header) Traits { return h.traits }
+func TraitsOf(h List) Traits { return h.traits }
 
 // NameTrait returns the trait that a field of that name gives, if any.
 func NameTrait(name string) Traits {

@@ -1,8 +1,6 @@
-// Package message holds the values that every layer of the client shares:
-// headers, responses and errors. Package asynchttp has an alias for each one
-// that programs need. The rest, such as Fields and Traits, serves the client's
-// own layers, and trusts its input.
-package message
+// Package field stores the fields of an HTTP head. Apart from a List's methods it
+// trusts its input.
+package field
 
 import (
 	"fmt"
@@ -11,43 +9,43 @@ import (
 	"sync"
 )
 
-// Header is a list of HTTP fields. It keeps order and repeats, and matches
+// List is a list of HTTP fields. It keeps order and repeats, and matches
 // names in any case. The zero value is empty and ready to use. A copy is cheap
-// and independent: changing one Header never changes another.
-type Header struct {
+// and independent: changing one List never changes another.
+type List struct {
 	text   string // fields.go gives its form
 	room   *room
 	traits Traits
 }
 
-// room is the spare capacity behind a Header's text, which keeps a long run
+// room is the spare capacity behind a List's text, which keeps a long run
 // of Adds linear. Copies share it, and the first to append claims it.
 type room struct {
 	mu   sync.Mutex
 	text strings.Builder
 }
 
-// NewHeader returns a Header of the given names and values, in turn. It panics
+// NewList returns a List of the given names and values, in turn. It panics
 // if the last name has no value.
-func NewHeader(pairs ...string) Header {
+func NewList(pairs ...string) List {
 	if len(pairs)%2 != 0 {
 		panic("asynchttp: NewHeader needs a value for each name")
 	}
-	fields := Fields{Lines: make([]byte, 0, 512)}
+	fields := Builder{Lines: make([]byte, 0, 512)}
 	for i := 0; i < len(pairs); i += 2 {
 		fields = fields.Append(pairs[i], pairs[i+1])
 	}
-	return fields.Header()
+	return fields.List()
 }
 
 // Get returns the first value of the named field, or "" if there is none.
-func (h Header) Get(name string) string {
+func (h List) Get(name string) string {
 	value, _ := h.Lookup(name)
 	return value
 }
 
 // Lookup is like Get, but tells an empty field from a missing one.
-func (h Header) Lookup(name string) (value string, ok bool) {
+func (h List) Lookup(name string) (value string, ok bool) {
 	for n, v := range h.All() {
 		if sameName(n, name) {
 			return v, true
@@ -57,7 +55,7 @@ func (h Header) Lookup(name string) (value string, ok bool) {
 }
 
 // Values returns every value of the named field, in order.
-func (h Header) Values(name string) []string {
+func (h List) Values(name string) []string {
 	var values []string
 	for n, v := range h.All() {
 		if sameName(n, name) {
@@ -68,7 +66,7 @@ func (h Header) Values(name string) []string {
 }
 
 // All yields each name and value in order, spelled as they were given.
-func (h Header) All() iter.Seq2[string, string] {
+func (h List) All() iter.Seq2[string, string] {
 	return func(yield func(string, string) bool) {
 		var name, value string
 		for rest := h.text; rest != ""; {
@@ -80,8 +78,8 @@ func (h Header) All() iter.Seq2[string, string] {
 }
 
 // Add appends a field, keeping any others of that name.
-func (h *Header) Add(name, value string) {
-	field := Fields{Lines: make([]byte, 0, 256)}.Append(name, value)
+func (h *List) Add(name, value string) {
+	field := Builder{Lines: make([]byte, 0, 256)}.Append(name, value)
 	h.traits |= field.traits
 	if h.room == nil || !h.claimRoom(field.Lines) {
 		h.room = new(room)
@@ -92,7 +90,7 @@ func (h *Header) Add(name, value string) {
 }
 
 // claimRoom appends field in place, unless a copy of h has appended first.
-func (h *Header) claimRoom(field []byte) bool {
+func (h *List) claimRoom(field []byte) bool {
 	h.room.mu.Lock()
 	defer h.room.mu.Unlock()
 	if h.room.text.Len() != len(h.text) {
@@ -104,22 +102,22 @@ func (h *Header) claimRoom(field []byte) bool {
 }
 
 // Set gives the named field one value, in the place of its first occurrence.
-func (h *Header) Set(name, value string) {
+func (h *List) Set(name, value string) {
 	if !h.replace(name, value) {
 		h.Add(name, value)
 	}
 }
 
 // Del removes every field of that name.
-func (h *Header) Del(name string) { h.replace(name) }
+func (h *List) Del(name string) { h.replace(name) }
 
 // replace puts values where name first occurs and drops the repeats. It reports
 // whether name occurred.
-func (h *Header) replace(name string, values ...string) bool {
+func (h *List) replace(name string, values ...string) bool {
 	if _, ok := h.Lookup(name); !ok {
 		return false
 	}
-	kept := Fields{Lines: make([]byte, 0, 1024)}
+	kept := Builder{Lines: make([]byte, 0, 1024)}
 	for n, v := range h.All() {
 		if !sameName(n, name) {
 			kept = kept.Append(n, v)
@@ -130,12 +128,12 @@ func (h *Header) replace(name string, values ...string) bool {
 		}
 		values = nil
 	}
-	*h = kept.Header()
+	*h = kept.List()
 	return true
 }
 
 // String lists the fields for debugging, one to a line, with quoted values.
-func (h Header) String() string {
+func (h List) String() string {
 	var lines strings.Builder
 	for name, value := range h.All() {
 		fmt.Fprintf(&lines, "%s: %q\n", name, value)

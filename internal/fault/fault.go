@@ -1,0 +1,76 @@
+// Package fault names the ways in which a request fails, for every layer.
+package fault
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"time"
+)
+
+// Phase is how far a request had come when it failed.
+type Phase uint8
+
+// The phases, in the order that a request passes through them.
+const (
+	PhasePrepare Phase = iota // checking the request
+	PhaseLease                // waiting for room in the pool
+	PhaseDNS
+	PhaseConnect
+	PhaseProxy // reaching the proxy's agreement to a tunnel
+	PhaseTLS
+	PhaseSend
+	PhaseHead // waiting for the response head, or reading it
+	PhaseBody
+)
+
+var phaseNames = [...]string{"prepare", "lease", "dns", "connect", "proxy", "tls", "send", "head", "body"}
+
+func (p Phase) String() string {
+	if int(p) < len(phaseNames) {
+		return phaseNames[p]
+	}
+	return "phase " + strconv.Itoa(int(p))
+}
+
+// The timeouts. Each also matches context.DeadlineExceeded.
+var (
+	ErrLeaseTimeout   error = timeoutError("no room in the pool within Timeouts.Lease")
+	ErrConnectTimeout error = timeoutError("not connected within Timeouts.Connect")
+	ErrStallTimeout   error = timeoutError("no progress within Timeouts.Stall")
+	ErrHeadTimeout    error = timeoutError("no response head within Timeouts.Head")
+	ErrAttemptTimeout error = timeoutError("attempt not finished within Timeouts.Attempt")
+	ErrTotalTimeout   error = timeoutError("not finished within Timeouts.Total")
+)
+
+// The other failures that the client itself decides.
+var (
+	ErrQueueFull        = errors.New("queue is full")
+	ErrClosed           = errors.New("client is closed")
+	ErrInvalidRequest   = errors.New("invalid request")
+	ErrProtocol         = errors.New("protocol error")
+	ErrHeaderTooLarge   = errors.New("response head exceeds MaxHeaderBytes")
+	ErrBodyTooLarge     = errors.New("response body exceeds MaxBodyBytes")
+	ErrTooManyRedirects = errors.New("more redirects than MaxRedirects")
+	ErrAddrRefused      = errors.New("refused by AllowAddr")
+)
+
+type timeoutError string
+
+func (e timeoutError) Error() string      { return string(e) }
+func (timeoutError) Timeout() bool        { return true }
+func (timeoutError) Is(target error) bool { return target == context.DeadlineExceeded }
+
+// ProxyError is a proxy's refusal to carry a request.
+type ProxyError struct {
+	Proxy  string // host:port
+	Status int    // the HTTP status, or the SOCKS5 reply code
+	Reason string // what Status means
+
+	// RetryAfter is the wait that a refusal of CONNECT asked for, or 0.
+	RetryAfter time.Duration
+}
+
+func (e *ProxyError) Error() string {
+	return "proxy: " + e.Proxy + " refused: " + strconv.Itoa(e.Status) + " " + e.Reason
+}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
-	"time"
 
 	"github.com/asynchttp/asynchttp/connmgr"
 	"github.com/asynchttp/asynchttp/exchange/message"
@@ -86,6 +85,9 @@ func (a *attempt) Leased(c *wire.Connection) {
 	s.Exchange, s.Request, s.Trace = a, &x.head, a.lease.Trace
 	s.StallTimeout, s.HeadTimeout, s.Deadline = x.timeouts.Stall, x.timeouts.Head, a.leasedAt.Deadline(x.timeouts.Attempt)
 	s.Reused = a.lease.Reused() || c.ReadyAt < a.began
+	if c.Forwarded {
+		s.GiveUpAt = a.leasedAt.Deadline(max(x.timeLeft(), 1))
+	}
 	s.Hijack = x.consumer != nil && x.consumer.pulls
 	if x.engine.config.Hooks.BeforeSend == nil {
 		s.Start(c)
@@ -110,7 +112,7 @@ func (a *attempt) Aborted() error {
 	return a.x.aborted()
 }
 
-func (a *attempt) TimeLeft() time.Duration { return a.x.timeLeft() }
+func (a *attempt) Answered(field.List) {}
 
 func (a *attempt) Peek() (p []byte, last bool) {
 	if a.pump != nil {

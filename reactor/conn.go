@@ -41,6 +41,26 @@ func (c *Conn) Read(p []byte) (int, error) { return c.wait(&c.read, p) }
 // Write waits until the system has all of p.
 func (c *Conn) Write(p []byte) (int, error) { return c.wait(&c.write, p) }
 
+// CloseWrite ends our direction, behind what has been written, and leaves the
+// other open. Over TLS it sends close_notify, as tls.Conn does.
+func (c *Conn) CloseWrite() error {
+	c.write.serial.Lock()
+	defer c.write.serial.Unlock()
+	closed := make(chan error, 1)
+	c.session.do(func() {
+		err := c.session.Flush()
+		if err == nil {
+			err = c.session.link.closeWrite()
+		}
+		closed <- err
+	})
+	if err := <-closed; err != nil {
+		return err
+	}
+	_, err := c.await(&c.write, nil) // an empty write waits for the flush
+	return err
+}
+
 // Close closes the session, which ends any waiting call.
 func (c *Conn) Close() error {
 	c.session.Interrupt(net.ErrClosed)
@@ -53,6 +73,11 @@ func (c *Conn) wait(k *call, p []byte) (int, error) {
 	}
 	k.serial.Lock()
 	defer k.serial.Unlock()
+	return c.await(k, p)
+}
+
+// await needs k's lock.
+func (c *Conn) await(k *call, p []byte) (int, error) {
 	k.p, k.n = p, 0
 	k.waiting.Store(true)
 	c.session.Wake()

@@ -119,9 +119,7 @@ func (p *portable) write(src []byte) (int, error) {
 		return 0, err
 	}
 	src = src[:min(len(src), portableWrite)]
-	p.mu.Lock()
-	p.writing = true
-	p.mu.Unlock()
+	p.beginWrite()
 	go p.send(buffer.Append(nil, src))
 	return len(src), nil
 }
@@ -129,6 +127,26 @@ func (p *portable) write(src []byte) (int, error) {
 func (p *portable) send(b *buffer.Buffer) {
 	_, err := p.conn.Write(b.B)
 	buffer.Put(b)
+	p.endWrite(err)
+}
+
+func (p *portable) closeWrite() error {
+	conn, ok := p.conn.(interface{ CloseWrite() error })
+	if !ok {
+		return errors.ErrUnsupported
+	}
+	p.beginWrite()
+	go func() { p.endWrite(conn.CloseWrite()) }()
+	return nil
+}
+
+func (p *portable) beginWrite() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.writing = true
+}
+
+func (p *portable) endWrite(err error) {
 	p.mu.Lock()
 	p.writing, p.writeErr = false, err
 	p.mu.Unlock()

@@ -51,6 +51,7 @@ type link interface {
 	flush() error                // nil once every accepted byte is with the system
 	mayRead() bool               // false if read would certainly block
 	undelivered() int            // accepted bytes that the peer has not acknowledged, as far as is known
+	closeWrite() error           // ends our direction, once flush has returned nil
 	localAddr() net.Addr
 	close()
 }

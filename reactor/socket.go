@@ -225,6 +225,13 @@ func (t *tcpSocket) failure(op string, err error) error {
 	return &net.OpError{Op: op, Net: "tcp", Addr: t.session.remote, Err: os.NewSyscallError(op, err)}
 }
 
+func (t *tcpSocket) closeWrite() error {
+	if err := unix.Shutdown(t.fd, unix.SHUT_WR); err != nil {
+		return t.failure("close", err)
+	}
+	return nil
+}
+
 func (t *tcpSocket) flush() error     { return nil }
 func (t *tcpSocket) undelivered() int { return sendQueue(t.fd) }
 

@@ -112,6 +112,8 @@ func (l *tlsLink) undelivered() int {
 	return len(l.unsent.B) - l.sent + l.under.undelivered()
 }
 
+func (l *tlsLink) closeWrite() error { return l.conn.CloseWrite() }
+
 func (l *tlsLink) localAddr() net.Addr { return l.under.localAddr() }
 
 func (l *tlsLink) close() {

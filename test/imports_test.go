@@ -31,7 +31,9 @@ var (
 	socketAPIs    = []string{"net", "crypto/tls", "syscall", "golang.org/x/sys/...", "./reactor"}
 	standardHTTP  = []string{
 		"net/http.Client", "net/http.DefaultClient", "net/http.Transport", "net/http.DefaultTransport",
-		"net/http.Get", "net/http.Head", "net/http.Post", "net/http.PostForm", "net/http/httputil", "golang.org/x/net/http2",
+		"net/http.Get", "net/http.Head", "net/http.Post", "net/http.PostForm", "net/http/httputil",
+		"golang.org/x/net/http2.Transport", "golang.org/x/net/http2.ClientConn",
+		"golang.org/x/net/http2.ConfigureTransport", "golang.org/x/net/http2.ConfigureTransports",
 	}
 	anyHTTP       = []string{"net/http/...", "golang.org/x/net/...", "./exchange/...", "./internal/field", "./internal/codec", "./internal/http1", "./internal/http2"}
 	clockReadings = []string{

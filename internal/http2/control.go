@@ -111,7 +111,7 @@ func (c *Conn[T]) onReset(id uint32, why code) {
 		if why == codeRefused {
 			c.refusals++
 		}
-		c.drop(s, resetError(why), why == codeRefused)
+		c.drop(s, resetError(id, why), why == codeRefused || why == codeHTTP1)
 	} else {
 		c.spend(frameHeaderLen)
 	}

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 
+	xhttp2 "golang.org/x/net/http2"
+
 	"github.com/asynchttp/asynchttp/internal/fault"
 )
 
@@ -20,6 +22,7 @@ const (
 	codeCancel      code = 0x8
 	codeCompression code = 0x9
 	codeCalm        code = 0xb
+	codeHTTP1       code = 0xd
 )
 
 var codeNames = [...]string{
@@ -87,11 +90,18 @@ func codeOf(err error, otherwise code) code {
 	return otherwise
 }
 
-// resetError is the server's RST_STREAM.
-type resetError code
+var errFromPeer = errors.New("received from peer")
 
-func (e resetError) Error() string {
-	return "the server reset the HTTP/2 stream with " + code(e).String()
+// resetError is the server's RST_STREAM. It has the type and the text that
+// net/http gives it, because connect-go and others read the code from those.
+func resetError(stream uint32, why code) error {
+	return xhttp2.StreamError{StreamID: stream, Code: xhttp2.ErrCode(why), Cause: errFromPeer}
+}
+
+// RequiresHTTP1 reports whether err is the server's HTTP_1_1_REQUIRED.
+func RequiresHTTP1(err error) bool {
+	reset, ok := errors.AsType[xhttp2.StreamError](err)
+	return ok && code(reset.Code) == codeHTTP1 || errors.Is(err, goAwayError(codeHTTP1))
 }
 
 // goAwayError is the server's GOAWAY.

@@ -63,14 +63,14 @@ var responses = []struct {
 	{name: "NO_ERROR inside a response", server: func(s *script) {
 		s.head(1, false, ":status", "200")
 		_ = s.WriteRSTStream(1, http2.ErrCodeNo)
-	}, want: "1 head 200 length=-1; " + reset(resetError(codeNone))},
+	}, want: "1 head 200 length=-1; " + reset(resetError(1, codeNone))},
 	{name: "refusal", server: func(s *script) {
 		_ = s.WriteRSTStream(1, http2.ErrCodeRefusedStream)
-	}, want: "1 refused: the server reset the HTTP/2 stream with REFUSED_STREAM"},
+	}, want: "1 refused: stream error: stream ID 1; REFUSED_STREAM; received from peer"},
 	{name: "refusal after a head", server: func(s *script) {
 		s.head(1, false, ":status", "200")
 		_ = s.WriteRSTStream(1, http2.ErrCodeRefusedStream)
-	}, want: "1 head 200 length=-1; " + reset(resetError(codeRefused))},
+	}, want: "1 head 200 length=-1; " + reset(resetError(1, codeRefused))},
 	{name: "short body", server: func(s *script) {
 		s.head(1, false, ":status", "200", "content-length", "2")
 		s.data(1, true, "o")

@@ -109,7 +109,7 @@ func TestAnUploadMayOutlastItsResponse(t *testing.T) {
 	p.WriteTrailer(streams[0], field.NewList("X-Sum", "1"))
 	_ = p.WriteRSTStream(3, http2.ErrCodeNo)
 	p.data(5, false, "more")
-	p.expect("3 reset: " + resetError(codeNone).Error() + "; 5 reset: " + errAfterEnd.Error())
+	p.expect("3 reset: " + resetError(3, codeNone).Error() + "; 5 reset: " + errAfterEnd.Error())
 	p.expectSent("1 HEADERS x-sum=1 end; 5 RST_STREAM STREAM_CLOSED")
 	if len(p.streams) != 0 {
 		t.Fatalf("%d streams are open", len(p.streams))

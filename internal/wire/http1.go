@@ -21,15 +21,6 @@ import (
 // other is over: an upload after an early success, or a reply after a failed write.
 const linger = 250 * time.Millisecond
 
-const (
-	// probation is how long after its first reply a forwarding proxy is watched for
-	// a close. Some, such as tinyproxy, close after every reply without saying so.
-	probation = 100 * time.Millisecond
-
-	// A request spends at most one part in probationShare of its time on that.
-	probationShare = 10
-)
-
 var (
 	errUnsolicited  = fmt.Errorf("%w: bytes on an idle connection", fault.ErrProtocol)
 	errClosedByPeer = fmt.Errorf("the server closed the connection without a reply: %w (%w)", io.ErrUnexpectedEOF, io.EOF)
@@ -104,22 +95,6 @@ func (d *http1Driver) disturbance() error {
 	default:
 		return err
 	}
-}
-
-// holdsBack reports whether s waits out the probation, since a close that crossed
-// it might lose it. A request without a body, if idempotent, is simply resent.
-func (d *http1Driver) holdsBack(now clock.Time, s *Stream) bool {
-	if now >= d.provenAt || s.Request.Idempotent && s.Request.Length == 0 || s.Exchange.Aborted() != nil {
-		return false
-	}
-	timeLeft := min(s.Deadline.Sub(now), s.Exchange.TimeLeft())
-	d.provenAt = min(d.provenAt, now+clock.Time(timeLeft/probationShare))
-	if err := d.disturbance(); err != nil {
-		d.conn.Session.CloseWith(err) // for begin to find
-		return false
-	}
-	d.conn.Session.WakeAt(d.provenAt)
-	return true
 }
 
 // begin takes s, or ends it with nothing sent.
@@ -283,9 +258,7 @@ func (d *http1Driver) finish(now clock.Time, err error) {
 		}
 	}
 	keepAlive := d.parser.KeepAlive()
-	if d.provenAt = 0; d.conn.Forwarded && !d.served {
-		d.provenAt = now.Deadline(probation)
-	}
+	d.watchProxy(now)
 	d.stream, d.surplus, d.served = nil, nil, true
 	d.parser.Release()
 	d.sender.release()
@@ -314,5 +287,9 @@ func connectionDied(err error) bool {
 // upgraded is a connection that has left HTTP, behind what was read past the head.
 type upgraded struct {
 	io.Reader
-	io.WriteCloser
+	conn *reactor.Conn
 }
+
+func (u upgraded) Write(p []byte) (int, error) { return u.conn.Write(p) }
+func (u upgraded) CloseWrite() error           { return u.conn.CloseWrite() }
+func (u upgraded) Close() error                { return u.conn.Close() }

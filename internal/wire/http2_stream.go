@@ -148,6 +148,9 @@ func (d *http2Driver) finish(now clock.Time, st *http2Stream, result Result) {
 	if st.answered {
 		result = Result{Trailer: st.trailer}
 	}
+	if result.Refused && http2.RequiresHTTP1(result.Err) {
+		result.Refused, result.HTTP1Required = false, true
+	}
 	s.Displaced = result.Refused && d.codec.Retired()
 	d.codec.Cancel(&st.state)
 	d.sender.forget(st)

@@ -35,6 +35,7 @@ type Stream struct {
 	StallTimeout time.Duration
 	HeadTimeout  time.Duration
 	Deadline     clock.Time // of the attempt
+	GiveUpAt     clock.Time // of the whole request; needed only on a forwarded connection
 	Reused       bool       // the connection has lain idle, or served another request
 	Hijack       bool       // hand over a connection that switches protocol
 
@@ -231,7 +232,7 @@ func (s *Stream) sampleUpload(now clock.Time, session *reactor.Session) clock.Ti
 // end comes after the lease is released, and is the driver's last use of s.
 func (s *Stream) end(now clock.Time, result Result) {
 	s.conn.Store(nil)
-	s.Sent = s.Sent && !result.Refused
+	s.Sent = s.Sent && !result.Refused && !result.HTTP1Required
 	if s.Phase == fault.PhaseSend && s.Sent && result.Err != nil {
 		s.Trace.WroteRequest(result.Err)
 	}

@@ -5,7 +5,6 @@ package wire
 
 import (
 	"io"
-	"time"
 
 	"github.com/asynchttp/asynchttp/connmgr"
 	"github.com/asynchttp/asynchttp/internal/clock"
@@ -49,8 +48,6 @@ func NewDriver(c *Connection, maxHeaderBytes int64) Driver {
 type Exchange interface {
 	// Aborted returns why the stream should stop, or nil.
 	Aborted() error
-	// TimeLeft returns how long the whole exchange may still take.
-	TimeLeft() time.Duration
 
 	// Peek returns request body that is ready to send, and whether the body ends
 	// with it. The bytes stay valid until Advance. With none and more to come,
@@ -72,6 +69,10 @@ type Exchange interface {
 	// Paused reports that the consumer is behind, so the peer should be held back.
 	Paused() bool
 
+	// Answered says that the response, a success, is whole while the upload goes
+	// on. End follows with the same trailer. Its Err is set if we cut the upload,
+	// and is nil if the upload finished or the server ended it.
+	Answered(trailer field.List)
 	// End is the last call. The lease has been released, and the request's
 	// bytes are no longer in use.
 	End(Result)
@@ -88,7 +89,17 @@ type Result struct {
 	Refused bool
 	// Unanswered says that the connection died before any byte of a reply.
 	Unanswered bool
+	// HTTP1Required says that the server did not act on the request, and wants it
+	// over HTTP/1.1. Refused is then false.
+	HTTP1Required bool
 
 	// Upgraded is the connection, out of the pool, after it has switched protocol.
-	Upgraded io.ReadWriteCloser
+	Upgraded Upgraded
+}
+
+// Upgraded is a connection that has left HTTP.
+type Upgraded interface {
+	io.ReadWriteCloser
+	// CloseWrite ends our direction and leaves the other open.
+	CloseWrite() error
 }

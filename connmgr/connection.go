@@ -27,6 +27,9 @@ type Connection[D Driver] struct {
 	entry  *pool.Entry[Route, *Connection[D]]
 }
 
+// Route returns the route that the connection belongs to.
+func (c *Connection[D]) Route() Route { return c.entry.Route() }
+
 // ReleaseConnection ends one lease. The connection is kept only if it is
 // reusable, and for less than keepAlive where the server announced that.
 func (c *Connection[D]) ReleaseConnection(reusable bool, keepAlive time.Duration) {

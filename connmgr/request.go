@@ -1,6 +1,7 @@
 package connmgr
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"sync/atomic"
@@ -21,8 +22,16 @@ type Callback[D Driver] interface {
 // Request is one call of RequestConnection. The caller provides it, so that a
 // lease needs no allocation, and uses it once.
 type Request[D Driver] struct {
-	Fresh bool         // take a new connection only
-	Trace *trace.Trace // told of a connect that is started for this request
+	// Context, if not nil, gives its values to a connect that is started for the
+	// request. That connect outlives it.
+	Context context.Context
+	Trace   *trace.Trace // told of such a connect
+
+	Fresh bool // take a new connection only
+	HTTP1 bool // take an HTTP/1.1 connection, whatever the route's Protocol
+	// Exclusive keeps the request out of an HTTP/1.1 pipeline: it has the
+	// connection to itself. It means nothing over HTTP/2.
+	Exclusive bool
 
 	lease          pool.Lease[Route, *Connection[D]]
 	connectTimeout time.Duration
@@ -36,6 +45,9 @@ type Request[D Driver] struct {
 // the making of a connection. The callback is called once, perhaps before this
 // returns, unless Cancel prevents it.
 func (m *Manager[D]) RequestConnection(r *Request[D], route Route, state any, connectTimeout, requestTimeout time.Duration, callback Callback[D]) {
+	if r.HTTP1 {
+		route.Protocol = HTTP1
+	}
 	r.connectTimeout, r.callback = connectTimeout, callback
 	r.lease.Route, r.lease.State, r.lease.Timeout = route, state, requestTimeout
 	r.lease.Fresh, r.lease.Receiver = r.Fresh, (*receiver[D])(r)

@@ -29,6 +29,7 @@ type Route struct {
 	Port     uint16
 	TLS      bool
 	Protocol Protocol
+	Pipeline int32 // the most requests in flight on an HTTP/1.1 connection; zero means 1
 }
 
 // Addr returns host:port.
@@ -59,7 +60,9 @@ func (r Route) Forwarded() bool {
 	return r.Proxy.IsSet() && !r.TLS && r.Protocol != HTTP2 && r.Proxy.spec.Value().scheme != "socks5"
 }
 
-func (r Route) mayMultiplex() bool { return r.Protocol == HTTP2 || r.Protocol == Auto && r.TLS }
+func (r Route) mayMultiplex() bool {
+	return r.Protocol == HTTP2 || r.Protocol == Auto && r.TLS || r.Pipeline > 1
+}
 
 // Proxy is a proxy with its credentials, interned so that a Route stays small
 // and comparable. The zero value is no proxy.

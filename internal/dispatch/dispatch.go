@@ -7,6 +7,7 @@
 package dispatch
 
 import (
+	"errors"
 	"fmt"
 	"runtime/debug"
 	"sync"
@@ -121,4 +122,20 @@ func Guard(call func() error) (err error) {
 		}
 	}()
 	return call()
+}
+
+var errGoexit = errors.New("runtime.Goexit was called")
+
+// Try is Guard for code that may also end its goroutine, as t.Fatal does. It
+// always calls then, once, on this goroutine. A Goexit reaches it as a *Panic.
+func Try(call func() error, then func(error)) {
+	returned := false
+	defer func() {
+		if !returned {
+			then(&Panic{Value: errGoexit, Stack: debug.Stack()})
+		}
+	}()
+	err := Guard(call)
+	returned = true
+	then(err)
 }

@@ -2,79 +2,146 @@ package load
 
 import (
 	"errors"
-	"maps"
 	"slices"
 )
+
+// audit looks a result over, and keeps the first fault that it finds.
+type audit struct{ err error }
+
+func (a *audit) require(holds bool, fault string) {
+	if !holds && a.err == nil {
+		a.err = errors.New(fault)
+	}
+}
+
+// numbers checks the range of counts, and returns their sum.
+func (a *audit) numbers(counts ...int64) (sum int64) {
+	for _, n := range counts {
+		a.require(n >= 0 && n <= maxCount, "a count is out of range")
+		sum += n
+	}
+	return sum
+}
+
+func (a *audit) counts(all ...Counts) {
+	for _, c := range all {
+		a.numbers(c.Scheduled)
+		a.require(a.numbers(c.OK, c.Failed, c.Dropped, c.Cancelled) == c.Scheduled, "scheduled is not the sum of ok, failed, dropped and cancelled")
+	}
+}
+
+func (a *audit) texts(texts ...string) {
+	for _, text := range texts {
+		a.require(text == printable(text), "a text holds control characters")
+	}
+}
+
+// failures returns how many requests failed.
+func (a *audit) failures(failures []Failure) (sum int64) {
+	for _, failure := range failures {
+		a.texts(failure.Kind)
+		sum += a.numbers(failure.Count)
+	}
+	return sum
+}
 
 // check reports the first way in which a result contradicts itself, or lies
 // outside what Merge can add up.
 func (r *Result) check() error {
-	var inSteps, inTimeline Counts
-	var stepSamples, timelineSamples, inFailures, inStatuses, inProtocols int64
-	counts := []Counts{r.Requests, r.Iterations}
-	numbers := []int64{
-		r.Sockets, r.PeakInFlight, r.Resends, r.Retries, r.Redirects,
-		r.Lag.Count(), r.IterationLatency.Count(), r.OKLatency.Count(), r.FailedLatency.Count(),
-	}
-	texts := slices.Concat(r.Invalid, r.Warnings, []string{r.Settings.Name}, slices.Collect(maps.Keys(r.Protocols)))
-	for _, step := range r.Steps {
-		inSteps.add(step.Requests)
-		stepSamples += step.Latency.Count()
-		counts, numbers, texts = append(counts, step.Requests), append(numbers, step.Latency.Count()), append(texts, step.Name)
-	}
-	inSteps.count(dropped, r.Requests.Dropped)
-	pointsInPlace := true
-	for i, point := range r.Timeline.Points {
-		inTimeline.add(point.Requests)
-		timelineSamples += point.Latency.Count()
-		counts, numbers = append(counts, point.Requests), append(numbers, point.Latency.Count())
-		pointsInPlace = pointsInPlace && point.At == float64(i)*float64(r.Timeline.IntervalSeconds) && plausibleSeconds(point.Seconds)
-	}
-	for _, failure := range r.Failures {
-		inFailures += failure.Count
-		numbers, texts = append(numbers, failure.Count), append(texts, failure.Kind)
-	}
-	for _, n := range r.Statuses {
-		inStatuses += n
-		numbers = append(numbers, n)
-	}
-	for _, n := range r.Protocols {
-		inProtocols += n
-		numbers = append(numbers, n)
-	}
+	var a audit
+	a.require(r.Settings.Model == openModel || r.Settings.Model == closedModel, "settings.model is not open or closed")
+	a.require(r.Shard.valid(), "shard is not i of n")
+	a.require(r.Valid == (len(r.Invalid) == 0), "valid contradicts invalid")
+	a.require(!r.Start.IsZero() && plausibleSeconds(r.Seconds) && plausibleSeconds(r.SendingSeconds) && plausibleSeconds(r.RateSeconds),
+		"start, duration_s, rate_s or sending_s is missing or out of range")
+	a.totals(r)
+	a.steps(r)
+	a.timeline(r.Timeline, maxPoints, r.Requests, r.Latency)
+	a.texts(slices.Concat(r.Invalid, r.Warnings, r.Hosts, []string{r.Settings.Name})...)
 	for _, verdict := range r.Thresholds {
-		texts = append(texts, verdict.Threshold, verdict.Actual)
+		a.texts(verdict.Threshold, verdict.Actual)
 	}
-	for _, c := range counts {
-		numbers = append(numbers, c.Scheduled, c.OK, c.Failed, c.Dropped, c.Cancelled)
+	for _, trial := range r.Trials {
+		a.texts(trial.Reason)
+		a.counts(trial.Requests)
 	}
+	return a.err
+}
 
-	samples, interval := r.Latency.Count(), r.Timeline.IntervalSeconds
-	for _, rule := range []struct {
-		broken bool
-		text   string
-	}{
-		{r.Settings.Model != openModel && r.Settings.Model != closedModel, "settings.model is not open or closed"},
-		{!r.Shard.valid(), "shard is not i of n"},
-		{r.Valid != (len(r.Invalid) == 0), "valid contradicts invalid"},
-		{r.Start.IsZero() || !plausibleSeconds(r.Seconds) || !plausibleSeconds(r.SendingSeconds), "start, duration_s or sending_s is missing or out of range"},
-		{slices.ContainsFunc(numbers, func(n int64) bool { return n < 0 || n > maxCount }) || r.BytesSent < 0 || r.BytesRead < 0, "a count is out of range"},
-		{slices.ContainsFunc(counts, func(c Counts) bool { return c.Scheduled != c.OK+c.Failed+c.Dropped+c.Cancelled }), "scheduled is not the sum of ok, failed, dropped and cancelled"},
-		{!about(r.RPS, r.Latency.perSecond(r.Seconds)), "rps contradicts latency_ms and duration_s"},
-		{r.OKLatency.Count() != r.Requests.OK || r.FailedLatency.Count() > r.Requests.Failed ||
-			samples != r.OKLatency.Count()+r.FailedLatency.Count() || samples != r.Service.Count(), "the histograms contradict requests"},
-		{inFailures != r.Requests.Failed, "errors do not add up to requests.failed"},
-		{inStatuses != inProtocols || inStatuses < r.Requests.OK || inStatuses > samples, "statuses or protocols contradict requests"},
-		{len(r.Steps) > maxSteps+1 || inSteps != r.Requests || stepSamples != samples, "steps do not add up to requests"},
-		{interval < 1 || interval&(interval-1) != 0 || interval > maxInterval || len(r.Timeline.Points) > maxPoints || !pointsInPlace, "the timeline's times are out of range"},
-		{inTimeline != r.Requests || timelineSamples != samples, "the timeline does not add up to requests"},
-		{slices.ContainsFunc(texts, func(s string) bool { return s != printable(s) }), "a text holds control characters"},
-	} {
-		if rule.broken {
-			return errors.New(rule.text)
+func (a *audit) totals(r *Result) {
+	for _, n := range r.counters() {
+		a.numbers(*n)
+	}
+	for _, d := range r.distributions() {
+		a.numbers(d.Count())
+	}
+	a.require(r.BytesSent >= 0 && r.BytesRead >= 0, "a count is out of range")
+	a.counts(r.Requests, r.Iterations)
+	a.require(about(r.RPS, r.Latency.perSecond(r.RateSeconds)), "rps contradicts latency_ms and the run's length")
+
+	samples := r.Latency.Count()
+	a.require(r.OKLatency.Count() == r.Requests.OK && r.FailedLatency.Count() <= r.Requests.Failed &&
+		samples == r.OKLatency.Count()+r.FailedLatency.Count() && samples == r.Service.Count(), "the histograms contradict requests")
+	a.require(a.failures(r.Failures) == r.Requests.Failed, "errors do not add up to requests.failed")
+
+	var inStatuses, inProtocols int64
+	for _, n := range r.Statuses {
+		inStatuses += a.numbers(n)
+	}
+	for protocol, n := range r.Protocols {
+		a.texts(protocol)
+		inProtocols += a.numbers(n)
+	}
+	a.require(inStatuses == inProtocols && inStatuses >= r.Requests.OK && inStatuses <= samples, "statuses or protocols contradict requests")
+}
+
+func (a *audit) steps(r *Result) {
+	a.require(len(r.Scenarios) <= maxScenarios && len(r.Steps) <= maxSteps+max(len(r.Scenarios), 1), "there are too many scenarios or steps")
+	for _, scenario := range r.Scenarios {
+		a.texts(scenario.Name)
+		a.counts(scenario.Iterations, scenario.Requests)
+		a.numbers(scenario.IterationLatency.Count(), scenario.Latency.Count())
+	}
+	var requests Counts
+	var samples int64
+	for _, step := range r.Steps {
+		a.texts(step.Scenario, step.Name)
+		a.counts(step.Requests)
+		a.numbers(step.OKLatency.Count(), step.FirstByte.Count(), step.EventGap.Count(), step.Unfollowed)
+		requests.add(step.Requests)
+		samples += a.numbers(step.Latency.Count())
+		for _, test := range step.Tests {
+			a.texts(test.Name)
+			a.numbers(test.Passed, test.Failed)
+		}
+		for name, n := range step.RedirectedTo {
+			a.texts(name)
+			a.numbers(n)
+		}
+		inFailures := a.failures(step.Failures)
+		a.require(r.Format == 1 || inFailures == step.Requests.Failed, "a step's errors do not add up to its requests.failed")
+		if len(step.Timeline.Points) > 0 {
+			a.timeline(step.Timeline, maxStepPoints, step.Requests, step.Latency)
 		}
 	}
-	return nil
+	requests.count(dropped, r.Requests.Dropped)
+	a.require(requests == r.Requests && samples == r.Latency.Count(), "steps do not add up to requests")
+}
+
+// timeline checks one of at most limit points against what it is a view of.
+func (a *audit) timeline(t Timeline, limit int, requests Counts, latency Distribution) {
+	const badTimes = "the timeline's times are out of range"
+	interval := t.IntervalSeconds
+	a.require(interval >= 1 && interval&(interval-1) == 0 && interval <= maxInterval && len(t.Points) <= limit, badTimes)
+	var inPoints Counts
+	var samples int64
+	for i, point := range t.Points {
+		a.require(point.At == float64(i)*float64(interval) && plausibleSeconds(point.Seconds) && point.BusySeconds >= 0 && point.BusySeconds <= maxCount, badTimes)
+		a.counts(point.Requests)
+		inPoints.add(point.Requests)
+		samples += a.numbers(point.Latency.Count())
+	}
+	a.require(inPoints == requests && samples == latency.Count(), "the timeline does not add up to requests")
 }
 
 // maxInterval is more than a timeline of the longest plausible run needs.

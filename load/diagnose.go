@@ -11,9 +11,6 @@ import (
 const (
 	lateAfter     = 100 * time.Millisecond
 	longestHiccup = 500 * time.Millisecond
-
-	noticeableLag  = 10 * time.Millisecond // at p99: earns a warning
-	noticeableSkew = time.Second           // between a run's start and StartAt, or another shard's
 )
 
 // punctuality is how well the generator kept to its schedule. Making a start
@@ -64,47 +61,18 @@ func (f failures) causes() (causes []string) {
 
 // conclude fills in what follows from the measurements, of one run or of merged shards.
 func (r *Result) conclude() {
-	r.Format = Format
 	r.Valid = len(r.Invalid) == 0
-	r.RPS = r.Latency.perSecond(r.Seconds)
-	r.Timeline.fit(r.Seconds)
+	r.RPS = r.Latency.perSecond(r.RateSeconds)
+	r.Timeline.fit(r.Seconds, maxPoints)
+	for i := range r.Steps {
+		if timeline := &r.Steps[i].Timeline; len(timeline.Points) > 0 {
+			timeline.fit(r.Seconds, maxStepPoints)
+		}
+	}
+	for i := range r.Scenarios {
+		scenario := &r.Scenarios[i]
+		of, _ := r.stepScope(func(step *StepResult) bool { return step.Scenario == scenario.Name })
+		scenario.Requests, scenario.Latency = of.requests, of.latency
+	}
 	r.Warnings = append(r.Warnings, r.warnings()...)
-}
-
-// warnings returns what could mislead a reader of the figures.
-func (r *Result) warnings() (warnings []string) {
-	warnIf := func(condition bool, format string, args ...any) {
-		if condition {
-			warnings = append(warnings, fmt.Sprintf(format, args...))
-		}
-	}
-	var responses, redirects int64
-	for status, n := range r.Statuses {
-		responses += n
-		if status/100 == 3 {
-			redirects += n
-		}
-	}
-	warnIf(redirects > responses/2,
-		"%.0f%% of responses were 3xx: the figures may describe a redirect rather than the page behind it",
-		100*ratio(float64(redirects), float64(responses)))
-
-	why := "the generator was too far behind"
-	if r.Settings.Concurrency > 0 {
-		why = fmt.Sprintf("the cap of %d in flight was full, or %s", r.Settings.Concurrency, why)
-	}
-	warnIf(r.Requests.Dropped > 0, "%d starts were dropped because %s; they count as errors, and have no latency", r.Requests.Dropped, why)
-	warnIf(r.Requests.Cancelled > 0, "%d requests were cancelled in flight, and have no latency", r.Requests.Cancelled)
-
-	lag := r.Lag.Percentile(99)
-	warnIf(r.Valid && lag > noticeableLag,
-		"1%% of starts were made at least %v late: latency includes that, service time does not", lag.Round(time.Millisecond))
-
-	late := r.Start.Sub(r.Settings.StartAt)
-	warnIf(!r.Settings.StartAt.IsZero() && late > noticeableSkew, "the run began %v after its start time", late.Round(time.Second))
-
-	for _, step := range r.Steps {
-		warnIf(step.Name == OtherSteps, "there are too many step names or URLs to list: %d requests are under %s", step.Requests.Scheduled, OtherSteps)
-	}
-	return warnings
 }

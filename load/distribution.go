@@ -3,6 +3,7 @@ package load
 import (
 	"encoding/json"
 	"errors"
+	"iter"
 	"math"
 	"strconv"
 	"strings"
@@ -20,14 +21,31 @@ const (
 	maxCount = 1 << 48 // of anything in a result, so that sums over shards cannot overflow
 )
 
-// tally is a histogram being filled: 230 KB at fineDigits, but a few
-// nanoseconds to record in.
-type tally struct{ *hdrhistogram.Histogram }
+// tally is a histogram being filled. It takes a few nanoseconds to record in,
+// but 230 KB from its first sample on, unless it is coarse.
+type tally struct {
+	histogram *hdrhistogram.Histogram
+	coarse    bool
+}
 
-func newTally(digits int) tally { return tally{hdrhistogram.New(1, longest, digits)} }
+func (t *tally) record(d time.Duration) {
+	if t.histogram == nil {
+		digits := fineDigits
+		if t.coarse {
+			digits = coarseDigits
+		}
+		t.histogram = hdrhistogram.New(1, longest, digits)
+	}
+	_ = t.histogram.RecordValue(min(max(d.Microseconds(), 0), longest)) // in range, so it cannot fail
+}
 
-func (t tally) record(d time.Duration) {
-	_ = t.RecordValue(min(max(d.Microseconds(), 0), longest)) // in range, so it cannot fail
+// drain returns what the tally holds, and empties it.
+func (t *tally) drain() Distribution {
+	d := t.distribution()
+	if d.Count() > 0 {
+		t.histogram.Reset()
+	}
+	return d
 }
 
 // Distribution is an HDR histogram of times, accurate to a microsecond or three
@@ -39,12 +57,12 @@ type Distribution struct {
 func newPacked() *hdrhistogram.PackedHistogram { return hdrhistogram.NewPacked(1, longest, fineDigits) }
 
 // distribution returns what the tally holds so far.
-func (t tally) distribution() Distribution {
-	if t.TotalCount() == 0 {
+func (t *tally) distribution() Distribution {
+	if t.histogram == nil || t.histogram.TotalCount() == 0 {
 		return Distribution{}
 	}
 	packed := newPacked()
-	packed.MergeFrom(t.Histogram)
+	packed.MergeFrom(t.histogram)
 	return Distribution{packed}
 }
 
@@ -71,13 +89,29 @@ func (d Distribution) Count() int64 {
 
 func (d Distribution) perSecond(seconds float64) float64 { return ratio(float64(d.Count()), seconds) }
 
-// Percentile returns the time that p percent of the samples did not exceed.
-// Percentile(0) is the least and Percentile(100) the greatest.
+// Percentile returns the least time that at least p percent of the samples did
+// not exceed. Percentile(0) is the least sample and Percentile(100) the greatest.
 func (d Distribution) Percentile(p float64) time.Duration {
 	if d.packed == nil {
 		return 0
 	}
+	if p > 0 && p < 100 {
+		// The histogram rounds a rank to the nearest, which could hide the slowest
+		// sample, so it is given a whole one. The factor absorbs the error in 99.9.
+		n := float64(d.Count())
+		p = 100 * math.Ceil(p/100*n*(1-1e-15)) / n
+	}
 	return time.Duration(d.packed.ValueAtPercentile(p)) * time.Microsecond
+}
+
+// Buckets yields the lowest time of each occupied bucket, in ascending order,
+// with its number of samples.
+func (d Distribution) Buckets() iter.Seq2[time.Duration, int64] {
+	return func(yield func(time.Duration, int64) bool) {
+		if d.packed != nil {
+			d.packed.ForEachBucket(func(value, count int64) bool { return yield(time.Duration(value)*time.Microsecond, count) })
+		}
+	}
 }
 
 // Max returns the greatest sample.
@@ -129,11 +163,9 @@ type storedDistribution struct {
 // MarshalJSON writes the usual figures in milliseconds, and the histogram.
 func (d Distribution) MarshalJSON() ([]byte, error) {
 	var buckets []byte
-	if d.packed != nil {
-		for value, count := range d.packed.ForEachBucket {
-			buckets = append(strconv.AppendInt(buckets, value, 10), ':')
-			buckets = append(strconv.AppendInt(buckets, count, 10), ' ')
-		}
+	for value, count := range d.Buckets() {
+		buckets = append(strconv.AppendInt(buckets, value.Microseconds(), 10), ':')
+		buckets = append(strconv.AppendInt(buckets, count, 10), ' ')
 	}
 	at := func(p float64) float64 { return milliseconds(d.Percentile(p)) }
 	return json.Marshal(storedDistribution{

@@ -17,10 +17,10 @@ import (
 // make the reader allocate, since "{}," stands for a whole step.
 const (
 	maxFileBytes  = 128 << 20
-	maxFileValues = 200_000
+	maxFileValues = 400_000
 )
 
-// Write writes the result file: JSON, in the current Format.
+// Write writes the result file: JSON, in the result's own Format.
 func (r *Result) Write(w io.Writer) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
@@ -63,19 +63,34 @@ func decode(r io.Reader) (*Result, error) {
 	case len(data) > maxFileBytes:
 		return nil, errors.New("too large for a result file: over 128 MiB")
 	case bytes.Count(data, []byte(",")) > maxFileValues:
-		return nil, errors.New("too large for a result file: over 200,000 values")
+		return nil, errors.New("too large for a result file: over 400,000 values")
 	}
 	if err := checkFormat(data); err != nil {
 		return nil, err
 	}
 	result := new(Result)
-	if err = json.Unmarshal(data, result); err == nil {
+	err = json.Unmarshal(data, result)
+	if err == nil {
+		result.fillFormat1()
 		err = result.check()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("damaged result file: %s", tidy(err.Error()))
 	}
 	return result, nil
+}
+
+// fillFormat1 adds to a result of format 1 what follows from the rest of it.
+func (r *Result) fillFormat1() {
+	if r.Format != 1 {
+		return
+	}
+	r.RateSeconds = r.Seconds
+	for i, step := range r.Steps {
+		if step.Requests.Failed == 0 {
+			r.Steps[i].OKLatency = step.Latency
+		}
+	}
 }
 
 // checkFormat looks at the version alone, since in another any field may differ.

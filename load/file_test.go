@@ -32,6 +32,11 @@ func holds(t *testing.T, path string, got, want any) {
 	case map[string]any:
 		fields, _ := got.(map[string]any)
 		for name, value := range want {
+			if stored, ok := value.(float64); ok && percentileSyntax.MatchString(name) {
+				// Format 1 rounded a rank to the nearest, so a percentile can only have risen.
+				between(t, path+"."+name, fields[name].(float64), stored, want["max"].(float64))
+				continue
+			}
 			holds(t, path+"."+name, fields[name], value)
 		}
 	case []any:
@@ -84,11 +89,11 @@ func TestBadFilesAreRefusedClearly(t *testing.T) {
 		"it is empty":            {"", "\ufeff\r\n"},
 		"not a JSON object":      {"<html>", "[]", "null"},
 		"no format number":       {"{}", with("format", `"one"`)},
-		"has format 2":           {`{"format": 2, "requests": "changed"}`},
+		"has format 3":           {`{"format": 3, "requests": "changed"}`},
 		"truncated":              {good[:1], good[:len(good)/2], good[:len(good)-2]},
 		"bad JSON at byte":       {with("rps", "fast")},
 		"damaged result file":    {`{"format": 1}`, good + good, with("rps", `"fast"`), with("latency_ms", `7, "x": {`)},
-		"200,000 values":         {`{"format": 1, "steps": [` + strings.Repeat("{},", maxFileValues+1)},
+		"400,000 values":         {`{"format": 1, "steps": [` + strings.Repeat("{},", maxFileValues+1)},
 		"not the sum":            {with("scheduled", "3")},
 		"count is out of range":  {with("sockets", "-1"), with("resends", "9000000000000000000")},
 		"rps contradicts":        {with("rps", "9")},

@@ -115,9 +115,9 @@ var someDay = time.Date(2027, 1, 2, 3, 4, 5, 0, time.UTC)
 // synthetic returns the result of a shard that finished a request every gap,
 // with the given latencies. Those of a second or more are timeouts.
 func synthetic(shard Shard, gap time.Duration, latencies ...time.Duration) *Result {
-	b := newBooks()
+	b := newRecorder(&Plan{Rate: 1})
 	for i, latency := range latencies {
-		s := sample{ended: time.Duration(i) * gap, latency: latency, service: latency / 2}
+		s := sample{ended: time.Duration(i) * gap, latency: latency, firstByte: latency, service: latency / 2}
 		step := "fast"
 		if latency >= time.Second {
 			step = "slow"

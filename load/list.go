@@ -1,67 +1,82 @@
 package load
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/asynchttp/asynchttp"
 )
 
-// list is a Plan's Requests, each with the books of its step.
+// list is a Plan's Requests.
 type list struct {
 	run   *run
-	books []*stepBooks
+	steps []*stepRecorder // of each request
 }
 
-func newList(r *run) *list {
-	l := &list{run: r, books: make([]*stepBooks, len(r.plan.Requests))}
-	for i := range r.plan.Requests {
-		l.books[i] = r.books.steps.find(keyOf(&r.plan.Requests[i]))
-	}
-	return l
-}
+func newList(r *run) *list { return &list{r, r.recorder.listed} }
 
 // sender is the slot of a list. It runs in the client's callbacks, and needs
 // no goroutine and no allocation of its own.
 type sender struct {
 	*list
-	handler asynchttp.Handler
+	watcher        watcher
+	plain, watched asynchttp.Handler
 
 	// The request in flight.
 	index    int64
+	step     *Step // the list's own, or filled
+	filled   Step
 	due, lag time.Duration
 }
 
 func (l *list) newSender(int) slot {
 	s := &sender{list: l}
-	s.handler.OnComplete = func(resp *asynchttp.Response) { s.finish(resp, nil) }
-	s.handler.OnError = func(err error) { s.finish(nil, err) }
+	s.plain.OnComplete = func(resp *asynchttp.Response) { s.finish(resp, nil) }
+	s.plain.OnError = func(err error) { s.finish(nil, err) }
+	s.watched = s.watcher.attach(l.run, s.plain)
 	return s
 }
 
 func (s *sender) start(t ticket) {
 	plan := &s.run.plan
-	// Together the shards send what a single process would.
-	s.index = (t.sequence*int64(plan.Shard.Of) + int64(plan.Shard.Index)) % int64(len(s.books))
+	if len(s.steps) > 1 { // together the shards send what a single process would
+		s.index = (t.sequence*int64(plan.Shard.Of) + int64(plan.Shard.Index)) % int64(len(s.steps))
+	}
 	s.due, s.lag = t.due, s.run.lag(t)
-	s.run.client.ExecuteWith(&plan.Requests[s.index].Request, s.handler)
+	handler := &s.plain
+	if s.watcher.begin(s.steps[s.index], t.due >= 0) {
+		handler = &s.watched
+	}
+	s.step = &plan.Requests[s.index]
+	if s.step.Fill != nil {
+		s.filled, s.step = *s.step, &s.filled
+		if err := s.filled.Fill(&s.filled.Request, t.sequence); err != nil {
+			// In this goroutine, a run of such errors would recurse without end.
+			go s.finish(nil, &asynchttp.Error{Method: s.step.Request.Method, Err: fmt.Errorf("%w: %w", asynchttp.ErrInvalidRequest, err)})
+			return
+		}
+	}
+	s.run.client.ExecuteWith(&s.step.Request, *handler)
 }
 
 func (s *sender) finish(resp *asynchttp.Response, err error) {
-	if next, ok := s.enter(resp, err); ok {
+	next, ok := s.record(resp, err)
+	if ok {
 		s.start(next)
 	}
 }
 
-// enter puts the request in the books, and gives the slot back or gets its next ticket.
-func (s *sender) enter(resp *asynchttp.Response, err error) (ticket, bool) {
+// record enters the request, and gives the slot back or gets its next ticket.
+func (s *sender) record(resp *asynchttp.Response, err error) (ticket, bool) {
 	r := s.run
-	done := r.observe(&r.plan.Requests[s.index], s.due+s.lag, s.lag, resp, err)
+	var done sample
+	r.observe(&done, s.step, &s.watcher, s.due+s.lag, s.lag, resp, err)
 	resp.Release()
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.books.enter(s.books[s.index], &done)
-	return r.release(s, s.lag, done.ended)
+	r.recorder.enter(s.steps[s.index], &done)
+	return r.release(s, s.due, s.lag, done.ended)
 }
 
 func (*sender) close() {}

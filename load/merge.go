@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -29,8 +28,8 @@ func Merge(shards ...*Result) (*Result, error) {
 	byStart := func(a, b *Result) int { return a.Start.Compare(b.Start) }
 	first, last := slices.MinFunc(shards, byStart), slices.MaxFunc(shards, byStart)
 	whole := &Result{
-		Settings: first.Settings, Shard: Shard{0, 1}, Merged: len(shards), Start: first.Start,
-		Statuses: map[int]int64{}, Protocols: map[string]int64{}, Steps: []StepResult{}, Timeline: newTimeline(),
+		Format: first.Format, Settings: first.Settings, Shard: Shard{0, 1}, Merged: len(shards), Start: first.Start,
+		Statuses: map[int]int64{}, Protocols: map[string]int64{}, Steps: []StepResult{},
 	}
 	if skew := last.Start.Sub(first.Start); skew > noticeableSkew {
 		whole.Warnings = []string{fmt.Sprintf(
@@ -38,12 +37,12 @@ func Merge(shards ...*Result) (*Result, error) {
 			last.Shard, skew.Round(100*time.Millisecond), first.Shard)}
 	}
 
-	kinds := failures{}
+	var origins hosts
 	var thresholds []string
 	for _, shard := range shards {
 		whole.absorb(shard)
-		for _, failure := range shard.Failures {
-			kinds.add(failure)
+		for _, origin := range shard.Hosts {
+			origins.addOrigin(origin)
 		}
 		for _, verdict := range shard.Thresholds {
 			if len(thresholds) <= maxThresholds && !slices.Contains(thresholds, verdict.Threshold) {
@@ -51,7 +50,7 @@ func Merge(shards ...*Result) (*Result, error) {
 			}
 		}
 	}
-	whole.Failures = kinds.sorted()
+	whole.Hosts = origins.sorted()
 	whole.conclude()
 	if err := whole.check(); err != nil {
 		return nil, fmt.Errorf("load: the shards do not add up to a run: %w", err)
@@ -117,17 +116,22 @@ func (r *Result) origin() string {
 // differsIn names a setting that shows two results to be of different runs, or "".
 func (r *Result) differsIn(other *Result) string {
 	a, b := r.Settings, other.Settings
+	sameShare := func(a, b ScenarioResult) bool { return a.Name == b.Name && a.Weight == b.Weight }
 	for _, setting := range []struct {
 		same bool
 		name string
 	}{
 		{r.Shard.Of == other.Shard.Of, "the number of shards"},
+		{r.Format == other.Format, "the format of their files"},
 		{a.Name == b.Name, "name"},
+		{slices.EqualFunc(r.Scenarios, other.Scenarios, sameShare), "the mix of scenarios"},
 		{a.Model == b.Model, "model"},
 		{a.Concurrency == b.Concurrency, "concurrency"},
 		{a.Rate == b.Rate && a.Poisson == b.Poisson, "rate"},
 		{slices.Equal(a.Stages, b.Stages), "stages"},
+		{slices.Equal(a.Ramp, b.Ramp), "ramp"},
 		{a.Seconds == b.Seconds, "duration"},
+		{a.WarmupSeconds == b.WarmupSeconds, "warm-up"},
 		{a.Count == b.Count, "count"},
 		{a.StartAt.Equal(b.StartAt), "start time"},
 	} {
@@ -136,60 +140,4 @@ func (r *Result) differsIn(other *Result) string {
 		}
 	}
 	return ""
-}
-
-// absorb adds a shard's measurements, apart from its failures.
-func (r *Result) absorb(shard *Result) {
-	for _, cause := range shard.Invalid {
-		r.Invalid = append(r.Invalid, "shard "+shard.Shard.String()+": "+cause)
-	}
-	r.Interrupted = r.Interrupted || shard.Interrupted
-
-	offset := shard.Start.Sub(r.Start).Seconds()
-	r.Seconds = max(r.Seconds, offset+shard.Seconds)
-	r.SendingSeconds = max(r.SendingSeconds, offset+shard.SendingSeconds)
-	for r.Timeline.IntervalSeconds < shard.Timeline.IntervalSeconds {
-		r.Timeline.coarsen()
-	}
-	for _, point := range shard.Timeline.Points {
-		r.Timeline.add(int64(math.Round(offset+point.At)), point.Requests, point.Latency)
-	}
-
-	r.Requests.add(shard.Requests)
-	r.Iterations.add(shard.Iterations)
-	r.Latency, r.Service = r.Latency.plus(shard.Latency), r.Service.plus(shard.Service)
-	r.OKLatency, r.FailedLatency = r.OKLatency.plus(shard.OKLatency), r.FailedLatency.plus(shard.FailedLatency)
-	r.IterationLatency, r.Lag = r.IterationLatency.plus(shard.IterationLatency), r.Lag.plus(shard.Lag)
-	addCounts(r.Statuses, shard.Statuses)
-	addCounts(r.Protocols, shard.Protocols)
-	r.Sockets += shard.Sockets
-	r.PeakInFlight += shard.PeakInFlight
-	r.Resends += shard.Resends
-	r.Retries += shard.Retries
-	r.Redirects += shard.Redirects
-	r.BytesSent += shard.BytesSent
-	r.BytesRead += shard.BytesRead
-	for _, step := range shard.Steps {
-		sum := r.stepNamed(step.Name)
-		sum.Requests.add(step.Requests)
-		sum.Latency = sum.Latency.plus(step.Latency)
-	}
-}
-
-// stepNamed finds or adds a step, within the same limit as a run.
-func (r *Result) stepNamed(name string) *StepResult {
-	if i := slices.IndexFunc(r.Steps, func(s StepResult) bool { return s.Name == name }); i >= 0 {
-		return &r.Steps[i]
-	}
-	if len(r.Steps) >= maxSteps && name != OtherSteps {
-		return r.stepNamed(OtherSteps)
-	}
-	r.Steps = append(r.Steps, StepResult{Name: name})
-	return &r.Steps[len(r.Steps)-1]
-}
-
-func addCounts[Key comparable](sum, more map[Key]int64) {
-	for key, n := range more {
-		sum[key] += n
-	}
 }

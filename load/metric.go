@@ -9,50 +9,63 @@ import (
 	"time"
 )
 
-// scope is the part of a result that a threshold looks at.
-type scope struct {
-	requests         Counts
-	latency, service Distribution
-	seconds          float64
-}
-
 // metric is a figure, with the way that it is read and written.
 type metric struct {
+	name    string
 	measure func(scope) (value float64, samples int64)
 	parse   func(string) (float64, error)
 	format  func(value float64, digits int) string
+	isShare bool
+}
+
+// timings are the distributions that a statistic can be of, by its prefix.
+var timings = map[string]func(scope) Distribution{
+	"":            func(of scope) Distribution { return of.latency },
+	"ok_":         func(of scope) Distribution { return of.okLatency },
+	"service_":    func(of scope) Distribution { return of.service },
+	"first_byte_": func(of scope) Distribution { return of.firstByte },
+	"event_gap_":  func(of scope) Distribution { return of.eventGap },
 }
 
 func parseMetric(name string) (metric, error) {
 	switch name {
 	case "error_rate", "error-rate", "errors":
-		return metric{
-			func(of scope) (float64, int64) { return of.requests.ErrorRate(), of.requests.OK + of.requests.Errors() },
-			parseShare,
-			func(share float64, digits int) string { return significant(100*share, digits) + "%" },
-		}, nil
+		return errorShare(name, func(of scope) Counts { return of.requests }), nil
+	case "iteration_errors":
+		return errorShare(name, func(of scope) Counts { return of.iterations }), nil
 	case "rps":
 		return metric{
-			func(of scope) (float64, int64) { return of.latency.perSecond(of.seconds), of.latency.Count() },
-			parseRate,
-			func(rate float64, digits int) string { return significant(rate, digits) + "/s" },
+			name:    name,
+			measure: func(of scope) (float64, int64) { return of.latency.perSecond(of.seconds), of.latency.Count() },
+			parse:   parseRate,
+			format:  func(rate float64, digits int) string { return significant(rate, digits) + "/s" },
 		}, nil
 	}
-	name, ofService := strings.CutPrefix(name, "service_")
-	statistic, ok := parseStatistic(name)
-	if !ok {
-		return metric{}, errors.New("the metric is not a percentile such as p99, mean, max, service_p99, error_rate or rps")
+	split := strings.LastIndexByte(name, '_') + 1
+	timing := timings[name[:split]]
+	statistic, ok := parseStatistic(name[split:])
+	if !ok || timing == nil {
+		return metric{}, errors.New("the metric is not one such as p99, mean, max, ok_p99, first_byte_p99, service_p99, error_rate, iteration_errors or rps")
 	}
 	return metric{
-		func(of scope) (float64, int64) {
-			if ofService {
-				of.latency = of.service
-			}
-			return float64(statistic(of.latency)), of.latency.Count()
-		},
-		parseTime,
-		formatTime,
+		name:    name,
+		measure: func(of scope) (float64, int64) { return float64(statistic(timing(of))), timing(of).Count() },
+		parse:   parseTime,
+		format:  formatTime,
 	}, nil
+}
+
+func errorShare(name string, counts func(scope) Counts) metric {
+	return metric{
+		name: name,
+		measure: func(of scope) (float64, int64) {
+			c := counts(of)
+			return c.ErrorRate(), c.OK + c.Errors()
+		},
+		parse:   parseShare,
+		format:  formatPercent,
+		isShare: true,
+	}
 }
 
 // percentileSyntax takes p50, p99.9 and p100, and p999 for p99.9.

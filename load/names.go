@@ -16,33 +16,50 @@ const OtherSteps = "(other)"
 const unsentStep = "(no request)"
 
 const (
-	maxSteps        = 128 // a step's histogram is 230 KB
+	maxSteps        = 128 // each of a step's histograms is 230 KB
 	maxDefaultSteps = 64  // so that URLs with ids in them cannot crowd out named steps
 	maxTextBytes    = 300
 )
 
-// stepKey tells steps apart without building their names: it holds a name, or
-// else a method and a URL up to its query.
-type stepKey struct{ name, method, url string }
+// stepKey tells a scenario's steps apart without building their names: it holds
+// a name, or else a method and a template or a URL up to its query.
+type stepKey struct {
+	scenario          int
+	name, method, url string
+	isTemplate        bool
+}
 
-func keyOf(step *Step) stepKey {
+func keyOf(scenario int, step *Step) stepKey {
 	if step.Name != "" {
-		return stepKey{name: step.Name}
+		return stepKey{scenario: scenario, name: step.Name}
 	}
-	path, _, _ := strings.Cut(step.Request.URL, "?")
-	return stepKey{method: step.Request.Method, url: path}
+	target := withoutQuery(cmp.Or(step.Template, step.Request.URL))
+	return stepKey{scenario: scenario, method: step.Request.Method, url: target, isTemplate: step.Template != ""}
 }
 
 // label returns the step's name in a result.
 func (k stepKey) label() string {
-	if k.name != "" {
+	switch {
+	case k.name != "":
 		return tidy(k.name)
+	case k.isTemplate:
+		return tidy(cmp.Or(k.method, "GET") + " " + k.url)
 	}
-	target := "(invalid URL)" // in which a password could be anywhere
-	if u, err := url.Parse(k.url); err == nil && u.Host != "" {
-		target = u.Scheme + "://" + u.Host + u.EscapedPath()
+	return tidy(cmp.Or(k.method, "GET") + " " + publicURL(k.url))
+}
+
+func withoutQuery(target string) string {
+	target, _, _ = strings.Cut(target, "?")
+	return target
+}
+
+// publicURL returns a URL's origin and path.
+func publicURL(target string) string {
+	u, err := url.Parse(target)
+	if err != nil || u.Host == "" {
+		return "(invalid URL)" // in which a password could be anywhere
 	}
-	return tidy(cmp.Or(k.method, "GET") + " " + target)
+	return u.Scheme + "://" + u.Host + u.EscapedPath()
 }
 
 var (
@@ -71,48 +88,4 @@ func printable(text string) string {
 		}
 		return ' '
 	}, text)
-}
-
-// stepBooks is a StepResult being filled.
-type stepBooks struct {
-	name     string
-	requests Counts
-	latency  tally
-}
-
-// stepIndex holds the books of a bounded number of steps.
-type stepIndex struct {
-	all      []*stepBooks
-	byKey    map[stepKey]*stepBooks
-	defaults int // keys without a name
-}
-
-func (x *stepIndex) find(key stepKey) *stepBooks {
-	if step := x.byKey[key]; step != nil {
-		return step
-	}
-	if len(x.byKey) >= maxSteps || key.name == "" && x.defaults == maxDefaultSteps {
-		key = stepKey{name: OtherSteps}
-		if step := x.byKey[key]; step != nil {
-			return step
-		}
-	}
-	if key.name == "" {
-		x.defaults++
-	}
-	step := x.named(key.label())
-	x.byKey[key] = step
-	return step
-}
-
-// named returns the books of a name, which several keys can share.
-func (x *stepIndex) named(name string) *stepBooks {
-	for _, step := range x.all {
-		if step.name == name {
-			return step
-		}
-	}
-	step := &stepBooks{name: name, latency: newTally(fineDigits)}
-	x.all = append(x.all, step)
-	return step
 }

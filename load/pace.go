@@ -20,31 +20,11 @@ const (
 	burstLength = 64
 )
 
-// pace drives the open model: it makes each start when it is due, or as soon
-// afterwards as it can.
+// pace drives the open model's measured run.
 func (r *run) pace(ctx context.Context) {
 	starts := newSchedule(&r.plan)
-	var patience time.Duration
-	for burst := 1; ; burst++ {
-		t, ok := starts.next()
-		if !ok {
-			break
-		}
-		now := r.now()
-		if now < t.due {
-			r.wait(ctx, t.due, nil)
-			now, burst = r.now(), 0
-		} else if burst%burstLength == 0 {
-			runtime.Gosched()
-		}
-		if ctx.Err() != nil {
-			return
-		}
-		if lag := now - t.due; lag > staleAfter {
-			r.drop(1+starts.skip(now-staleAfter), lag, now)
-		} else if r.admit(ctx, t, now, t.due+patience) {
-			patience = min(lag, maxPatience)
-		}
+	if !r.follow(ctx, starts, 0) {
+		return
 	}
 	switch {
 	case starts.taken == starts.quota && !r.plan.Poisson:
@@ -54,25 +34,56 @@ func (r *run) pace(ctx context.Context) {
 		defer r.mu.Unlock()
 		r.sending = max(r.sending, starts.curve.timeOf(min(float64(r.plan.Count)-rounding, starts.limit)))
 	case starts.taken < starts.quota && r.plan.Duration > 0:
-		r.wait(ctx, r.end, nil)
+		r.waitUnlessStopped(ctx, r.end)
+	}
+}
+
+// follow makes each start of a schedule that begins at a time when it is due,
+// or as soon afterwards as it can. It reports whether it reached the end.
+func (r *run) follow(ctx context.Context, starts *schedule, begin time.Duration) bool {
+	var patience time.Duration
+	for burst := 1; ; burst++ {
+		t, ok := starts.next()
+		if !ok {
+			return true
+		}
+		due, now := begin+t.due, r.now()
+		if now < due {
+			r.waitUnlessStopped(ctx, due)
+			now, burst = r.now(), 0
+		} else if burst%burstLength == 0 {
+			runtime.Gosched()
+		}
+		select {
+		case <-ctx.Done():
+			return false
+		case <-r.exhausted:
+			return false
+		default:
+		}
+		if lag := now - due; lag > staleAfter {
+			r.drop(1+starts.skip(now-staleAfter-begin), due, now)
+		} else if r.admit(ctx, due, now, due+patience) {
+			patience = min(lag, maxPatience)
+		}
 	}
 }
 
 // admit makes a start, or drops it if the cap is still full at the deadline.
 // Starts that were made late hold their slots for that much longer, and the
 // deadline keeps the next from being dropped for that reason alone.
-func (r *run) admit(ctx context.Context, t ticket, now, deadline time.Duration) bool {
+func (r *run) admit(ctx context.Context, due, now, deadline time.Duration) bool {
 	for {
 		r.mu.Lock()
-		if s := r.acquire(); s != nil {
-			r.issue(1, now)
+		if s := r.acquire(now); s != nil {
+			t := ticket{r.issue(1, due, now), due}
 			r.mu.Unlock()
 			s.start(t)
 			return true
 		}
 		r.mu.Unlock()
 		if now >= deadline || ctx.Err() != nil {
-			r.drop(1, now-t.due, now)
+			r.drop(1, due, now)
 			return false
 		}
 		r.wait(ctx, deadline, r.freed)
@@ -80,13 +91,15 @@ func (r *run) admit(ctx context.Context, t ticket, now, deadline time.Duration) 
 	}
 }
 
-// drop gives up n starts, which were as much as lag overdue.
-func (r *run) drop(n int64, lag, now time.Duration) {
+// drop gives up n starts, of which the first was due at a time.
+func (r *run) drop(n int64, due, now time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.issue(n, now)
-	r.books.drop(n, lag, now)
-	if r.plan.Scenario != nil {
-		r.books.result.Iterations.count(dropped, n)
+	if r.stopped {
+		return
+	}
+	r.issue(n, due, now)
+	if due >= 0 {
+		r.recorder.drop(n, now-due, now)
 	}
 }

@@ -2,7 +2,6 @@ package load
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -10,8 +9,8 @@ import (
 	"github.com/asynchttp/asynchttp"
 )
 
-// Plan describes a run. It needs Requests or a Scenario; any other zero field
-// takes the default given beside it.
+// Plan describes a run. It needs Requests, a Scenario or a Mix; any other zero
+// field takes the default given beside it.
 //
 // A start is one request of a list, or one iteration of a scenario. With a
 // Rate or Stages the model is open: starts follow a schedule, whatever the
@@ -23,15 +22,25 @@ type Plan struct {
 
 	Requests []Step            // sent in turn, round and round, with no goroutine for each
 	Scenario func(*User) error // one iteration of a virtual user; see User
+	Steps    []string          // the names of Scenario's steps, as in Scenario.Steps
+	Mix      []Scenario        // several scenarios, which share the starts by weight
 
-	// Concurrency is the number of starts in flight in the closed model: 64. In
-	// the open model it is a cap, beyond which starts are dropped: none. Each
-	// shard has the whole number.
+	// Concurrency is the number of starts in flight in the closed model: 64, or
+	// with a Ramp 0. In the open model it is a cap, beyond which starts are
+	// dropped: none. Each shard has the whole number.
 	Concurrency int
 
-	// Users spreads an open model's scenario over at least this many users, who
+	// Ramp changes the closed model's Concurrency over time. The run ends with
+	// its last stage.
+	Ramp []UserStage
+
+	// Users spreads an open model's scenarios over at least this many users, who
 	// take turns. Without it, starts stay on as few users as can make them.
 	Users int
+
+	// ShareConnections gives all users one pool of connections. Otherwise each
+	// has its own, as real users do. The requests of a list always share.
+	ShareConnections bool
 
 	Rate    float64 // starts a second over all shards; with Stages, the rate that the first ramps from
 	Stages  []Stage // ramps, one after another; the run ends with the last
@@ -39,9 +48,13 @@ type Plan struct {
 	Seed    uint64  // of the Poisson gaps: random
 
 	// The run stops starting at Duration or after Count starts over all shards,
-	// whichever comes first. With neither, and no Stages, Duration is 10 s.
+	// whichever comes first. With neither, and no stages, Duration is 10 s.
 	Duration time.Duration
 	Count    int64
+
+	// Warmup is a time of load before the measured run, in none of its figures.
+	// It has the run's first rate, or number in flight, that is above zero.
+	Warmup time.Duration
 
 	// Drain is how long requests in flight may go on after an interrupt, and
 	// how long scenarios may take further steps after Duration: 2 s. Negative:
@@ -49,14 +62,14 @@ type Plan struct {
 	Drain time.Duration
 
 	Shard   Shard     // this process's part of the run: all of it
-	StartAt time.Time // when to begin, to line shards up: at once
+	StartAt time.Time // when to begin, warm-up included, to line shards up: at once
 
 	Thresholds []string // such as "p99<200ms"; see Result.Judge
 
 	// Client configures the run's own client. These zero fields differ from a
-	// plain client's: Timeouts.Total is 30 s, BodyMode is Discard, redirects
-	// are not followed, the pool has room for everything in flight, and with no
-	// Jar each User has its own.
+	// plain client's: Timeouts.Total is 30 s, no compression is offered, a list's
+	// bodies are discarded, redirects are not followed, the pool has room for
+	// everything in flight, and with no Jar each User has its own.
 	Client asynchttp.Config
 
 	// OnProgress is called every ProgressEvery (1 s), one call at a time, from
@@ -65,17 +78,48 @@ type Plan struct {
 	ProgressEvery time.Duration
 }
 
+// Scenario is one part of a Plan's Mix.
+type Scenario struct {
+	Name   string            // for its figures and thresholds
+	Weight int               // its share of the starts: 1
+	Run    func(*User) error // one iteration
+
+	// Steps optionally names the steps, in order. Each then has a row in the
+	// result, and a warning if it never ran.
+	Steps []string
+}
+
 // Step is a request, and how to judge and file its response.
 type Step struct {
-	// Name is what the result files the request under: its method and URL,
-	// without userinfo or query.
+	// Name is what the result files the request under: its method and its
+	// Template or URL, without userinfo or query.
 	Name    string
 	Request asynchttp.Request
 	Expect  []int // the statuses that count as success: any below 400
 
-	// ReadBody keeps the body for the scenario to read. It is as the server
-	// sent it, unless a BodyMode of Decode asks for more.
+	// Template stands in for a URL whose path holds an id or a secret, in the
+	// default Name and in the step's errors: "/reset/{token}".
+	Template string
+
+	// Fill completes a copy of Request each time that a list sends it, given the
+	// start's number in the shard. Calls overlap, and must not block. An error
+	// fails the request unsent. A scenario has no use for it.
+	Fill func(request *asynchttp.Request, sequence int64) error
+
+	// ReadBody keeps the body for the scenario even though Plan.Client.BodyMode
+	// is Discard.
 	ReadBody bool
+}
+
+// Label returns the step's name as a result and its thresholds spell it.
+func (s *Step) Label() string { return keyOf(0, s).label() }
+
+// accepts reports whether a status is a success for the step.
+func (s *Step) accepts(status int) bool {
+	if len(s.Expect) == 0 {
+		return status < 400
+	}
+	return slices.Contains(s.Expect, status)
 }
 
 // Stage changes the rate in a straight line, from where it stood to Rate.
@@ -84,85 +128,11 @@ type Stage struct {
 	Rate     float64       `json:"rate"`
 }
 
-// Shard is one of several processes that share a run. Of the run's starts it
-// takes number Index, then Index+Of, and so on. The zero Shard is a whole run.
-type Shard struct {
-	Index int `json:"index"` // from 0
-	Of    int `json:"of"`
-}
-
-// String returns "Index/Of".
-func (s Shard) String() string { return fmt.Sprintf("%d/%d", s.Index, max(s.Of, 1)) }
-
-// Share returns the rows that belong to a shard. No two shards have the same
-// row, so with fewer rows than shards some have none.
-func Share[Row any](s Shard, rows []Row) []Row {
-	var own []Row
-	for i := s.Index; i < len(rows); i += max(s.Of, 1) {
-		own = append(own, rows[i])
-	}
-	return own
-}
-
-// count returns how many of total starts are the shard's.
-func (s Shard) count(total int64) int64 {
-	n := total / int64(s.Of)
-	if int64(s.Index) < total%int64(s.Of) {
-		n++
-	}
-	return n
-}
-
-func (s Shard) valid() bool { return 0 <= s.Index && s.Index < s.Of && s.Of <= maxShards }
-
-// These limits are far beyond any machine's reach, and keep the arithmetic of
-// a run and of a merge from overflowing.
-const (
-	maxConcurrency = 1_000_000
-	maxRate        = 1e9
-	maxShards      = 10_000
-	maxStages      = 1000
-	maxDuration    = 365 * 24 * time.Hour
-)
-
-// Validate reports what Run would refuse in the plan, apart from its Client.
-func (p Plan) Validate() error {
-	p = p.withDefaults()
-	badRate := func(rate float64) bool { return !(rate >= 0 && rate <= maxRate) }
-	badDuration := func(d time.Duration) bool { return d < 0 || d > maxDuration }
-	badStage := func(s Stage) bool { return badRate(s.Rate) || badDuration(s.Duration) }
-	ramps := newCurve(p.Rate, p.Stages)
-	for _, rule := range []struct {
-		broken bool
-		text   string
-	}{
-		{(len(p.Requests) == 0) == (p.Scenario == nil), "give either Requests or a Scenario"},
-		{slices.ContainsFunc(p.Requests, func(s Step) bool { return s.Request.BodyReader != nil }), "Requests are sent many times, so they need a Body rather than a BodyReader"},
-		{p.Concurrency < 0 || p.Concurrency > maxConcurrency, "Concurrency is negative or above 1,000,000"},
-		{p.Users < 0 || p.Users > maxConcurrency, "Users is negative or above 1,000,000"},
-		{p.Users > 0 && (!p.open() || p.Scenario == nil), "Users needs a Scenario, and a Rate or Stages"},
-		{badRate(p.Rate), "Rate is not between 0 and 1e9"},
-		{len(p.Stages) > maxStages, "there are more than 1,000 Stages"},
-		{slices.ContainsFunc(p.Stages, badStage), "a stage's Rate is not between 0 and 1e9, or its Duration is negative or above a year"},
-		{len(p.Stages) > 0 && ramps.startsBy(math.Inf(1)) == 0, "Stages schedule nothing"},
-		{p.Poisson && !p.open(), "Poisson needs a Rate or Stages"},
-		{badDuration(p.Duration), "Duration is negative or above a year"},
-		{p.Count < 0, "Count is negative"},
-		{!p.Shard.valid(), "Shard is not i/n with 0 <= i < n <= 10,000"},
-		{time.Until(p.StartAt) > maxDuration, "StartAt is more than a year away"},
-		{p.ProgressEvery < 0, "ProgressEvery is negative"},
-	} {
-		if rule.broken {
-			return fmt.Errorf("load: Plan: %s", rule.text)
-		}
-	}
-	for i := range p.Requests {
-		if err := p.Requests[i].Request.Validate(); err != nil {
-			return fmt.Errorf("load: Plan: Requests[%d]: %w", i, err)
-		}
-	}
-	_, err := parseThresholds(p.Thresholds)
-	return err
+// UserStage changes the number in flight in a straight line, from where it
+// stood to Users. A user who is no longer wanted finishes its iteration.
+type UserStage struct {
+	Duration time.Duration `json:"duration_ns"` // 0: jump
+	Users    int           `json:"users"`
 }
 
 func (p *Plan) open() bool { return p.Rate != 0 || len(p.Stages) > 0 }
@@ -170,8 +140,29 @@ func (p *Plan) open() bool { return p.Rate != 0 || len(p.Stages) > 0 }
 // end returns the time after which nothing starts.
 func (p *Plan) end() time.Duration { return cmp.Or(p.Duration, maxDuration) }
 
-// quota returns the most starts that the shard makes.
+// quota returns the most measured starts that the shard makes.
 func (p *Plan) quota() int64 { return p.Shard.count(cmp.Or(p.Count, math.MaxInt64)) }
+
+// scenarios returns the Mix, or else the Scenario as a mix of one with no name.
+func (p *Plan) scenarios() []Scenario {
+	if p.Scenario != nil {
+		return []Scenario{{Weight: 1, Run: p.Scenario, Steps: p.Steps}}
+	}
+	return p.Mix
+}
+
+// profile returns the rate over time in the open model, and the number in
+// flight in the closed one.
+func (p *Plan) profile() profile {
+	if p.open() {
+		return profile{p.Rate, p.Stages}
+	}
+	users := profile{from: float64(p.Concurrency)}
+	for _, stage := range p.Ramp {
+		users.stages = append(users.stages, Stage{stage.Duration, float64(stage.Users)})
+	}
+	return users
+}
 
 // withDefaults fills the zero fields. A Duration that stays zero is no limit.
 func (p Plan) withDefaults() Plan {
@@ -179,55 +170,52 @@ func (p Plan) withDefaults() Plan {
 		p.Name = p.Requests[0].Label()
 	}
 	p.Name = tidy(p.Name)
-	if !p.open() {
+	p.Mix = slices.Clone(p.Mix)
+	for i, scenario := range p.Mix {
+		p.Mix[i].Name, p.Mix[i].Weight = tidy(scenario.Name), cmp.Or(scenario.Weight, 1)
+	}
+	if !p.open() && len(p.Ramp) == 0 {
 		p.Concurrency = cmp.Or(p.Concurrency, 64)
 	}
-	if len(p.Stages) > 0 {
-		var staged time.Duration
-		for _, s := range p.Stages {
-			staged = min(staged+s.Duration, maxDuration+1)
-		}
-		p.Duration = min(cmp.Or(p.Duration, staged), staged)
+	if shape := p.profile(); len(shape.stages) > 0 {
+		p.Duration = min(cmp.Or(p.Duration, shape.length()), shape.length())
 	} else if p.Count == 0 {
-		p.Duration = cmp.Or(p.Duration, 10*time.Second)
+		p.Duration = cmp.Or(p.Duration, defaultDuration)
 	}
 	p.Drain = min(max(cmp.Or(p.Drain, 2*time.Second), 0), maxDuration)
 	p.Shard.Of = cmp.Or(p.Shard.Of, 1)
 	p.ProgressEvery = cmp.Or(p.ProgressEvery, time.Second)
+	return p
+}
 
-	c := &p.Client
+const defaultDuration = 10 * time.Second
+
+// clientConfig returns Client with a run's defaults.
+func (p *Plan) clientConfig() asynchttp.Config {
+	c := p.Client
 	c.Timeouts.Total = cmp.Or(c.Timeouts.Total, 30*time.Second)
-	c.BodyMode = cmp.Or(c.BodyMode, asynchttp.Discard)
+	c.BodyMode = cmp.Or(c.BodyMode, asynchttp.Discard) // a User sets each request's
 	c.MaxRedirects = cmp.Or(c.MaxRedirects, -1)
 	if c.Pool.MaxPerRoute == 0 {
 		c.Pool.MaxPerRoute = -1
-		if p.Concurrency > 0 && c.Pool.MaxTotal <= 0 {
+		shared := p.ShareConnections || len(p.Requests) > 0
+		if shared && p.Concurrency > 0 && len(p.Ramp) == 0 && c.Pool.MaxTotal <= 0 {
 			c.Pool.MaxPerRoute = max(p.Concurrency, c.Pool.MinIdle)
 		}
 	}
 	c.Pool.MaxTotal = cmp.Or(c.Pool.MaxTotal, -1)
-	return p
+	return c
 }
 
 func (p *Plan) settings() Settings {
 	s := Settings{
-		Name: p.Name, Model: closedModel, Concurrency: p.Concurrency,
+		Name: p.Name, Model: closedModel, Scenario: len(p.Requests) == 0,
+		Concurrency: p.Concurrency, Ramp: slices.Clone(p.Ramp),
 		Rate: p.Rate, Stages: slices.Clone(p.Stages), Poisson: p.Poisson,
-		Seconds: p.Duration.Seconds(), Count: p.Count, StartAt: p.StartAt.UTC(),
+		Seconds: p.Duration.Seconds(), WarmupSeconds: p.Warmup.Seconds(), Count: p.Count, StartAt: p.StartAt.UTC(),
 	}
 	if p.open() {
 		s.Model = openModel
 	}
 	return s
-}
-
-// Label returns the step's name as a result and its thresholds spell it.
-func (s *Step) Label() string { return keyOf(s).label() }
-
-// accepts reports whether a status is a success for the step.
-func (s *Step) accepts(status int) bool {
-	if len(s.Expect) == 0 {
-		return status < 400
-	}
-	return slices.Contains(s.Expect, status)
 }

@@ -1,32 +1,34 @@
 package load
 
-import (
-	"errors"
-	"fmt"
-	"strings"
-	"time"
-)
+import "time"
 
 // Format is the version of the result file that this package writes.
-const Format = 1
+const Format = 2
 
 // Result is what a run measured. It holds no header values, bodies, passwords
 // or query strings. Its texts are single lines of printable characters.
 type Result struct {
-	Format      int      `json:"format"`
+	Format      int      `json:"format"`            // of the file that it was read from, if any
 	Valid       bool     `json:"valid"`             // false: the numbers describe the generator, not the server
 	Invalid     []string `json:"invalid,omitempty"` // the causes
 	Interrupted bool     `json:"interrupted"`
+	Exhausted   bool     `json:"exhausted,omitempty"` // the scenarios ran out of data or users before the end
 	Warnings    []string `json:"warnings,omitempty"`
 
 	Settings Settings `json:"settings"`
+	Hosts    []string `json:"hosts,omitempty"`  // the origins that requests went to; see OtherSteps
 	Shard    Shard    `json:"shard"`            // 0/1 for a whole run, merged or not
 	Merged   int      `json:"merged,omitempty"` // how many shards were merged
 
 	Start          time.Time `json:"start"`
 	Seconds        float64   `json:"duration_s"` // from Start until the schedule and the last request had ended
 	SendingSeconds float64   `json:"sending_s"`  // the part of it in which starts were made
-	RPS            float64   `json:"rps"`        // the requests in Latency, over Seconds
+
+	// RPS is the rate at which the requests in Latency ended. The wait for a few
+	// stragglers does not lower it, but a backlog does. RateSeconds is the time
+	// that all of them take at that rate.
+	RPS         float64 `json:"rps"`
+	RateSeconds float64 `json:"rate_s"`
 
 	// Requests counts every request. A dropped start is one dropped request.
 	Requests Counts `json:"requests"`
@@ -42,7 +44,16 @@ type Result struct {
 	IterationLatency Distribution `json:"iteration_ms,omitzero"` // whole iterations, think time included
 	Lag              Distribution `json:"lag_ms,omitzero"`       // how late the open model's starts were made
 
-	Statuses  map[int]int64    `json:"statuses"`         // responses by status
+	// FirstByte is Latency up to the first byte of the body, or all of it where
+	// none came. EventGap is the times between the events of each event stream.
+	FirstByte Distribution `json:"first_byte_ms,omitzero"`
+	EventGap  Distribution `json:"event_gap_ms,omitzero"`
+	Events    int64        `json:"events,omitempty"`
+
+	Connect Distribution `json:"connect_ms,omitzero"` // TCP and any tunnel, for requests that opened a connection
+	TLS     Distribution `json:"tls_ms,omitzero"`     // their handshakes
+
+	Statuses  map[int]int64    `json:"statuses"`         // responses by status, whole or not
 	Protocols map[string]int64 `json:"protocols"`        // responses by "HTTP/1.1" and so on
 	Failures  []Failure        `json:"errors,omitempty"` // failed requests by kind, commonest first
 
@@ -54,24 +65,39 @@ type Result struct {
 	BytesSent    int64 `json:"bytes_sent"`     // of the bodies of answered requests
 	BytesRead    int64 `json:"bytes_read"`     // of response bodies, before decoding
 
-	Steps      []StepResult `json:"steps"` // in order of first use; see OtherSteps
-	Timeline   Timeline     `json:"timeline"`
-	Thresholds []Verdict    `json:"thresholds,omitempty"`
+	Scenarios  []ScenarioResult `json:"scenarios,omitempty"` // of a Mix
+	Steps      []StepResult     `json:"steps"`               // as planned, then in order of first use; see OtherSteps
+	Timeline   Timeline         `json:"timeline"`
+	Thresholds []Verdict        `json:"thresholds,omitempty"`
+
+	// FindRate's search, of which the rest of the result is one trial.
+	MaxRate          float64 `json:"max_rate,omitempty"` // the highest rate that passed; 0 if none did
+	Trials           []Trial `json:"trials,omitempty"`
+	GeneratorLimited bool    `json:"generator_limited,omitempty"` // the server may take more than MaxRate
 
 	source string // the file it was read from, for Merge's errors
 }
 
 // Settings is the part of a Plan that the shards of one run have in common.
 type Settings struct {
-	Name        string    `json:"name"`
-	Model       string    `json:"model"` // "closed" or "open"
-	Concurrency int       `json:"concurrency,omitempty"`
-	Rate        float64   `json:"rate,omitempty"`
-	Stages      []Stage   `json:"stages,omitempty"`
-	Poisson     bool      `json:"poisson,omitempty"`
-	Seconds     float64   `json:"duration_s,omitempty"`
-	Count       int64     `json:"count,omitempty"`
-	StartAt     time.Time `json:"start_at,omitzero"`
+	Name          string      `json:"name"`
+	Model         string      `json:"model"`              // "closed" or "open"
+	Scenario      bool        `json:"scenario,omitempty"` // the starts are iterations
+	Concurrency   int         `json:"concurrency,omitempty"`
+	Ramp          []UserStage `json:"ramp,omitempty"`
+	Rate          float64     `json:"rate,omitempty"`
+	Stages        []Stage     `json:"stages,omitempty"`
+	Poisson       bool        `json:"poisson,omitempty"`
+	Seconds       float64     `json:"duration_s,omitempty"`
+	WarmupSeconds float64     `json:"warmup_s,omitempty"`
+	Count         int64       `json:"count,omitempty"`
+	StartAt       time.Time   `json:"start_at,omitzero"`
+}
+
+// RateAt returns the starts a second that were asked of all shards together, so
+// many seconds into the run. It is 0 in the closed model.
+func (s Settings) RateAt(seconds float64) float64 {
+	return profile{s.Rate, s.Stages}.at(time.Duration(seconds * float64(time.Second)))
 }
 
 const (
@@ -129,12 +155,50 @@ func (c *Counts) add(other Counts) {
 	c.count(cancelled, other.Cancelled)
 }
 
+// ScenarioResult is the part of a Result that belongs to one scenario of a Mix.
+// Dropped starts belong to none.
+type ScenarioResult struct {
+	Name             string       `json:"name"`
+	Weight           int          `json:"weight"`
+	Iterations       Counts       `json:"iterations"`
+	IterationLatency Distribution `json:"iteration_ms"`
+	Requests         Counts       `json:"requests"`
+	Latency          Distribution `json:"latency_ms"`
+}
+
 // StepResult is the part of a Result that was filed under one name. Dropped
-// starts belong to no step.
+// starts belong to no step. A file of format 1 has Name, Requests and Latency.
 type StepResult struct {
-	Name     string       `json:"name"`
-	Requests Counts       `json:"requests"`
-	Latency  Distribution `json:"latency_ms"`
+	Scenario  string       `json:"scenario,omitempty"` // in a Mix
+	Name      string       `json:"name"`
+	Requests  Counts       `json:"requests"`
+	Latency   Distribution `json:"latency_ms"`
+	OKLatency Distribution `json:"ok_latency_ms,omitzero"`
+	FirstByte Distribution `json:"first_byte_ms,omitzero"`
+	EventGap  Distribution `json:"event_gap_ms,omitzero"`
+	Failures  []Failure    `json:"errors,omitempty"`
+	Tests     []TestResult `json:"tests,omitempty"`
+	Timeline  Timeline     `json:"timeline,omitzero"`
+
+	WarmupOnly   bool             `json:"warmup_only,omitempty"`   // it ran in the warm-up, and never afterwards
+	Unfollowed   int64            `json:"unfollowed,omitempty"`    // redirects that were neither followed nor in Step.Expect
+	RedirectedTo map[string]int64 `json:"redirected_to,omitempty"` // requests that ended on another step's URL, by its name
+}
+
+// Label returns the step's name, after its scenario's and a slash in a Mix.
+func (s StepResult) Label() string {
+	if s.Scenario == "" {
+		return s.Name
+	}
+	return s.Scenario + "/" + s.Name
+}
+
+// TestResult counts the outcomes of one User.Test or User.Check. A step keeps
+// 32 names, and files the rest under OtherSteps.
+type TestResult struct {
+	Name   string `json:"name"`
+	Passed int64  `json:"passed"`
+	Failed int64  `json:"failed"`
 }
 
 // Failure counts the failed requests of one kind.
@@ -146,43 +210,6 @@ type Failure struct {
 	// Err is the first error of the kind, or nil. A scenario or a server can
 	// put anything in its text, so it is not written to a file.
 	Err error `json:"-"`
-}
-
-// Progress is a view of a run that is under way.
-type Progress struct {
-	Elapsed  time.Duration
-	Fraction float64 // of the Duration or the Count, from 0 to 1
-	Draining bool    // nothing more will start
-	InFlight int     // starts
-	Requests Counts  // those that have an outcome so far
-
-	// These describe the time since the previous call.
-	RPS      float64
-	P50, P99 time.Duration
-}
-
-// Err returns nil if the run was valid and uninterrupted, something succeeded
-// and every threshold was met. Otherwise it gives each reason.
-func (r *Result) Err() error {
-	var reasons []string
-	for _, cause := range r.Invalid {
-		reasons = append(reasons, "invalid run: "+cause)
-	}
-	if r.Interrupted {
-		reasons = append(reasons, "interrupted")
-	}
-	if r.Requests.OK == 0 {
-		reasons = append(reasons, "no request succeeded")
-	}
-	for _, v := range r.Thresholds {
-		if !v.Passed {
-			reasons = append(reasons, fmt.Sprintf("threshold %s failed: %s", v.Threshold, v.Actual))
-		}
-	}
-	if reasons == nil {
-		return nil
-	}
-	return errors.New("load: " + strings.Join(reasons, "; "))
 }
 
 // ratio divides, taking anything over nothing as zero.

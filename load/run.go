@@ -1,9 +1,10 @@
 // Package load generates HTTP load, and measures it honestly.
 //
-// A [Plan] gives the work, either a list of requests or a scenario written as a
-// Go function, and the model: a number in flight, or a rate. [Run] carries it
+// A [Plan] gives the work, either a list of requests or scenarios written as Go
+// functions, and the model: a number in flight, or a rate. [Run] carries it
 // out and returns a [Result], which can be judged against thresholds, written
-// to a file, and merged with those of other shards.
+// to a file, merged with those of other shards, and compared with another.
+// [FindRate] searches for the highest rate that meets the thresholds.
 //
 // At a rate, latency counts from when a request was due rather than from when
 // it was sent, so a stall cannot hide the requests that it held up. Every
@@ -37,10 +38,13 @@ func Run(ctx context.Context, plan Plan) (*Result, error) {
 	}
 	r.begin(ctx)
 	stopProgress := r.reportProgress()
+	if r.plan.Warmup > 0 {
+		r.warmUp(ctx)
+	}
 	if r.plan.open() {
 		r.pace(ctx)
 	} else {
-		r.saturate(ctx)
+		r.saturate(ctx, r.end)
 	}
 	interrupted := r.drain(ctx)
 	stopProgress()
@@ -49,14 +53,8 @@ func Run(ctx context.Context, plan Plan) (*Result, error) {
 	return result, result.Judge(plan.Thresholds...)
 }
 
-// slot carries one start at a time, and is reused for the next. When it has
-// finished one it calls run.release.
-type slot interface {
-	start(ticket) // does not block
-	close()
-}
-
-// run is a Plan under way. Its times are durations from began.
+// run is a Plan under way. Its times are durations from began, so those of the
+// warm-up are negative.
 type run struct {
 	// Fixed once it has begun.
 	plan    Plan
@@ -69,30 +67,35 @@ type run struct {
 	halted  context.Context // ends when scenarios must stop
 	halt    context.CancelFunc
 
-	timer *time.Timer // Run's own goroutine waits on it
+	exhausted chan struct{} // closed when the scenarios have no more work
 
-	mu      sync.Mutex
-	books   *books
-	slots   int
-	idle    []slot        // in the order of their release
-	peak    int           // of the starts in flight
-	issued  int64         // tickets so far, dropped ones included
-	sending time.Duration // how long starts have been made for
-	stopped bool          // nothing more will start
+	// For Run's own goroutine.
+	timer    *time.Timer
+	baseline asynchttp.Stats // at the end of the warm-up
+
+	mu       sync.Mutex
+	recorder *recorder
+	slots    slots
+	mix      mixer
+	tickets  int64         // starts so far, dropped ones included
+	issued   int64         // those of them that count towards the quota
+	sending  time.Duration // how long starts have been made for
+	stopped  bool          // nothing more will start
 }
 
 func newRun(ctx context.Context, plan Plan) (*run, error) {
-	client, err := asynchttp.New(plan.Client)
+	client, err := asynchttp.New(plan.clientConfig())
 	if err != nil {
 		return nil, err
 	}
 	r := &run{
 		plan: plan, client: client, end: plan.end(), quota: plan.quota(),
-		freed: make(chan struct{}, 1), timer: time.NewTimer(maxDuration), books: newBooks(),
+		freed: make(chan struct{}, 1), exhausted: make(chan struct{}), timer: time.NewTimer(maxDuration),
+		recorder: newRecorder(&plan), mix: newMixer(plan.scenarios()),
 	}
 	r.halted, r.halt = context.WithCancel(context.WithoutCancel(ctx))
 	r.newSlot = r.newUser
-	if plan.Scenario == nil {
+	if len(plan.Requests) > 0 {
 		r.newSlot = newList(r).newSender
 	}
 	return r, nil
@@ -100,11 +103,28 @@ func newRun(ctx context.Context, plan Plan) (*run, error) {
 
 // begin waits for StartAt.
 func (r *run) begin(ctx context.Context) {
-	r.began = time.Now()
-	if wait := r.plan.StartAt.Sub(r.began); wait > 0 {
-		r.began = r.began.Add(wait) // keeps the monotonic reading, which StartAt lacks
-		r.wait(ctx, 0, nil)
+	now := time.Now()
+	wait := max(r.plan.StartAt.Sub(now), 0)
+	r.began = now.Add(wait + r.plan.Warmup) // keeps the monotonic reading, which StartAt lacks
+	if wait > 0 {
+		r.wait(ctx, -r.plan.Warmup, nil)
 	}
+}
+
+// warmUp makes starts until the measured run begins.
+func (r *run) warmUp(ctx context.Context) {
+	if p := &r.plan; p.open() {
+		steady := Plan{Rate: p.profile().first(), Duration: p.Warmup, Poisson: p.Poisson, Seed: p.Seed, Shard: p.Shard}
+		if r.follow(ctx, newSchedule(&steady), -p.Warmup) {
+			r.waitUnlessStopped(ctx, 0)
+		}
+	} else {
+		r.saturate(ctx, 0)
+	}
+	r.baseline = r.client.Stats()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.slots.peak = r.slots.busy
 }
 
 func (r *run) now() time.Duration { return time.Since(r.began) }
@@ -119,79 +139,23 @@ func (r *run) wait(ctx context.Context, until time.Duration, signal <-chan struc
 	}
 }
 
-// saturate drives the closed model. It only fills the slots: each then takes
-// its next ticket itself, in release.
-func (r *run) saturate(ctx context.Context) {
-	for range r.plan.Concurrency {
-		if ctx.Err() != nil || !r.fillSlot() {
-			return
+// waitUnlessStopped returns at a time, or once nothing more can start.
+func (r *run) waitUnlessStopped(ctx context.Context, until time.Duration) {
+	r.wait(ctx, until, r.exhausted)
+}
+
+// issue notes that n starts have fallen due, and returns the sequence number
+// of the first. The caller holds mu.
+func (r *run) issue(n int64, due, now time.Duration) (sequence int64) {
+	r.tickets += n
+	if due >= 0 {
+		r.issued += n
+		r.sending = now
+		if r.issued == r.quota && !r.plan.open() {
+			r.recorder.stopSending(now)
 		}
 	}
-	r.wait(ctx, r.end, r.freed) // a slot goes idle only when the tickets have run out
-}
-
-func (r *run) fillSlot() bool {
-	r.mu.Lock()
-	t, ok := r.nextTicket(r.now())
-	if !ok {
-		r.mu.Unlock()
-		return false
-	}
-	s := r.acquire()
-	r.mu.Unlock()
-	s.start(t)
-	return true
-}
-
-// nextTicket returns the closed model's next start. The caller holds mu.
-func (r *run) nextTicket(now time.Duration) (ticket, bool) {
-	if r.stopped || now >= r.end || r.issued == r.quota {
-		return ticket{}, false
-	}
-	r.issue(1, now)
-	return ticket{r.issued - 1, now}, true
-}
-
-// issue notes that n starts have fallen due. The caller holds mu.
-func (r *run) issue(n int64, now time.Duration) {
-	r.issued += n
-	r.sending = now
-}
-
-// acquire returns an idle slot or a new one, or nil at the cap. The caller holds mu.
-func (r *run) acquire() (s slot) {
-	inFlight := r.slots - len(r.idle)
-	if inFlight > 0 && inFlight == r.plan.Concurrency {
-		return nil
-	}
-	r.peak = max(r.peak, inFlight+1)
-	switch last := len(r.idle) - 1; {
-	case last < 0 || r.slots < r.plan.Users:
-		s = r.newSlot(r.slots)
-		r.slots++
-	case r.plan.Users > 0:
-		s, r.idle = r.idle[0], r.idle[1:]
-	default:
-		s, r.idle = r.idle[last], r.idle[:last]
-	}
-	return s
-}
-
-// release takes back a slot whose start, made lag behind its time, has ended.
-// In the closed model it may return the slot's next ticket instead. The caller
-// holds mu.
-func (r *run) release(s slot, lag, now time.Duration) (ticket, bool) {
-	if r.plan.open() {
-		r.books.punctuality.made(lag)
-	} else if t, ok := r.nextTicket(now); ok {
-		return t, true
-	}
-	r.idle = append(r.idle, s)
-	select {
-	case r.freed <- struct{}{}:
-	default:
-	}
-	return ticket{}, false
+	return r.tickets - n
 }
 
 // lag returns how far behind its time a start is being made.
@@ -211,19 +175,21 @@ func (r *run) drain(ctx context.Context) (interrupted bool) {
 		r.sending = r.now()
 	}
 	r.sending = min(max(r.sending, 0), r.end)
+	r.recorder.stopSending(r.sending)
 	r.mu.Unlock()
 
 	r.awaitIdle(ctx, r.end+r.plan.Drain)
 	r.halt()
 	r.awaitIdle(ctx, never)
-	if interrupted = ctx.Err() != nil; interrupted {
+	interrupted = ctx.Err() != nil
+	if interrupted {
 		r.awaitIdle(context.Background(), r.now()+r.plan.Drain)
 	}
-	_ = r.client.Close() // fails what is left, which the books take as cancelled
+	_ = r.client.Close() // fails what is left, which is recorded as cancelled
 	r.awaitIdle(context.Background(), never)
 
 	r.timer.Stop()
-	for _, s := range r.idle {
+	for _, s := range r.slots.idle {
 		s.close()
 	}
 	return interrupted
@@ -241,18 +207,18 @@ func (r *run) awaitIdle(ctx context.Context, until time.Duration) {
 func (r *run) busy() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return len(r.idle) < r.slots
+	return r.slots.busy > 0
 }
 
-// result closes the books of a drained run.
+// result returns what a drained run measured.
 func (r *run) result(interrupted bool) *Result {
-	stats := r.client.Stats()
-	result := r.books.close(r.sending)
+	stats, before := r.client.Stats(), r.baseline
+	result := r.recorder.close(r.sending)
 	result.Interrupted = interrupted
 	result.Settings, result.Shard, result.Start = r.plan.settings(), r.plan.Shard, r.began.UTC()
-	result.PeakInFlight = int64(r.peak)
-	result.Sockets, result.Resends = int64(stats.Connects), int64(stats.Resends)
-	result.Retries, result.Redirects = int64(stats.Retries), int64(stats.Redirects)
+	result.PeakInFlight = int64(r.slots.peak)
+	result.Sockets, result.Resends = int64(stats.Connects-before.Connects), int64(stats.Resends-before.Resends)
+	result.Retries, result.Redirects = int64(stats.Retries-before.Retries), int64(stats.Redirects-before.Redirects)
 	result.conclude()
 	return result
 }

@@ -319,7 +319,7 @@ func TestSuccessIsAnExpectedStatus(t *testing.T) {
 	equal(t, "failures", fmt.Sprint(failuresOf(r)), "map[status 200:2 status 503:2]")
 	equal(t, "second step", r.Steps[1].Name, "GET "+s.url+"/503")
 	equal(t, "its requests", r.Steps[1].Requests, Counts{Scheduled: 2, Failed: 2})
-	equal(t, "warnings", len(r.Warnings), 0)
+	equal(t, "warnings", fmt.Sprint(r.Warnings), "[step GET "+s.url+"/302 only ever got a 3xx, and never the page behind it]")
 
 	plan := Plan{Count: 3, Requests: []Step{expect("/302")}}
 	contains(t, fmt.Sprint(mustRun(t, plan).Warnings), "100% of responses were 3xx")
@@ -417,7 +417,7 @@ func TestBadPlansAreRefused(t *testing.T) {
 		"Users needs":      {Requests: steps, Rate: 1, Users: 2},
 		"Concurrency":      {Requests: steps, Concurrency: -1},
 		"Rate":             {Requests: steps, Rate: math.NaN()},
-		"a stage's":        {Requests: steps, Stages: []Stage{{-time.Second, 1}}},
+		"Stages needs":     {Requests: steps, Stages: []Stage{{-time.Second, 1}}},
 		"schedule nothing": {Requests: steps, Stages: []Stage{{time.Second, 0}, {0, 5}}},
 		"Poisson":          {Requests: steps, Poisson: true},
 		"Duration":         {Requests: steps, Duration: -1},

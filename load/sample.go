@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -14,14 +15,20 @@ import (
 
 // sample is what became of one request.
 type sample struct {
-	outcome          outcome
-	ended            time.Duration
-	latency, service time.Duration
+	outcome                     outcome
+	warmup                      bool
+	ended                       time.Duration
+	latency, service, firstByte time.Duration
+	method, url                 string
 
-	// Where there was a response.
+	// Where a response arrived, whole or in part.
 	status         int
 	proto          string
+	finalURL       string
 	sent, received int64
+	connect, tls   time.Duration // of a new connection
+	streamed       bool          // the body trailed its head
+	unfollowed     bool          // it is a redirect that nobody expected or followed
 
 	// Where it failed.
 	kind   string
@@ -31,26 +38,56 @@ type sample struct {
 
 // observe judges a request that has just ended. It was sent at a time, which
 // was lag behind its schedule.
-func (r *run) observe(step *Step, sent, lag time.Duration, resp *asynchttp.Response, err error) sample {
-	s := sample{ended: r.now()}
+func (r *run) observe(s *sample, step *Step, body *watcher, sent, lag time.Duration, resp *asynchttp.Response, err error) {
+	*s = sample{warmup: !body.measured, ended: r.now(), method: step.Request.Method, url: step.Request.URL}
 	s.service = s.ended - sent
 	switch {
 	case err == nil:
 		s.service = resp.Timing.Total // leaves out the wait for this callback
-		s.status, s.proto, s.received = resp.StatusCode, resp.Proto, resp.Received
-		s.sent = int64(len(step.Request.Body)) + max(step.Request.ContentLength, 0)
+		s.describe(step, resp)
 		if !step.accepts(s.status) {
 			s.fail(statusKind(s.status), nil)
 		}
 	case r.cutShort(err):
 		s.outcome = cancelled
 	default:
-		s.fail(errorKind(err), err)
-		failure, _ := errors.AsType[*asynchttp.Error](err)
-		s.unsent = failure != nil && !failure.Sent && failure.Phase == asynchttp.PhasePrepare
+		s.fail(errorKind(err), step.concealURL(err))
+		if failure, ok := errors.AsType[*asynchttp.Error](err); ok {
+			s.unsent = !failure.Sent && failure.Phase == asynchttp.PhasePrepare
+			if failure.Response != nil && failure.Phase != asynchttp.PhaseProxy {
+				s.describe(step, failure.Response)
+				s.received, s.streamed = cmp.Or(s.received, body.received), true
+			}
+		}
 	}
 	s.latency = lag + s.service
-	return s
+	s.firstByte = s.latency
+	s.streamed = s.streamed || body.isEventStream
+	if s.streamed && body.received > 0 {
+		s.firstByte = lag + min(body.firstData-sent, s.service)
+	}
+}
+
+func (s *sample) describe(step *Step, resp *asynchttp.Response) {
+	s.status, s.proto, s.received, s.finalURL = resp.StatusCode, resp.Proto, resp.Received, resp.URL
+	s.sent = int64(len(step.Request.Body)) + max(step.Request.ContentLength, 0)
+	s.unfollowed = isRedirect(s.status) && len(step.Expect) == 0
+	t := &resp.Timing
+	s.connect, s.tls = t.Connect, t.TLS
+	s.streamed = t.Total-(t.Lease+t.DNS+t.Connect+t.TLS+t.FirstByte) > wholeWithin
+}
+
+func isRedirect(status int) bool { return status/100 == 3 && status != 304 }
+
+// concealURL puts the step's Template in place of the URL in a client's error.
+func (s *Step) concealURL(err error) error {
+	failure, ok := errors.AsType[*asynchttp.Error](err)
+	if !ok || s.Template == "" {
+		return err
+	}
+	concealed := *failure
+	concealed.URL = tidy(s.Template)
+	return &concealed
 }
 
 // fail turns a success into a failure. The first reason stands.

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 )
 
@@ -23,10 +22,15 @@ type Verdict struct {
 // A threshold is [STEP:]METRIC, one of < <= > >=, and a limit:
 //
 //	p99<200ms  p99.9<1s  mean<5ms  max<2s   latency
+//	ok_p99<200ms                            the latency of successes alone
+//	first_byte_p99<300ms                    to the first byte of the body
+//	event_gap_p99<100ms                     between server-sent events
 //	service_p99<50ms                        service time; not for a single step
 //	error_rate<1%  errors<0.01              failed and dropped requests
+//	iteration_errors<1%                     failed and dropped iterations
 //	rps>=5k                                 requests a second, as in Result.RPS
 //	login:p95<300ms                         the step named login alone
+//	shop:p95<1s  shop/login:p95<300ms       one scenario of a Mix, or one of its steps
 //
 // One with no samples to judge fails.
 func (r *Result) Judge(thresholds ...string) error {
@@ -41,27 +45,33 @@ func (r *Result) Judge(thresholds ...string) error {
 	return nil
 }
 
-// threshold is a bound on one figure of a run, or of a step.
+// threshold is a bound on one figure of a run, or of a step or a scenario.
 type threshold struct {
-	text, step string
-	metric     metric
-	comparison string
-	limit      float64
+	text, scope string
+	metric      metric
+	comparison  string
+	limit       float64
 }
 
+const noSamples = "no samples"
+
 func (t threshold) judge(r *Result) Verdict {
-	of := scope{r.Requests, r.Latency, r.Service, r.Seconds}
-	if t.step != "" {
-		of = scope{seconds: r.Seconds}
-		if i := slices.IndexFunc(r.Steps, func(s StepResult) bool { return s.Name == t.step }); i >= 0 {
-			of.requests, of.latency = r.Steps[i].Requests, r.Steps[i].Latency
-		}
-	}
-	value, samples := t.metric.measure(of)
-	if samples == 0 {
-		return Verdict{t.text, false, "no samples"}
+	value, ok := t.measure(r)
+	if !ok {
+		return Verdict{t.text, false, noSamples}
 	}
 	return Verdict{t.text, t.admits(value), t.show(value)}
+}
+
+func (t threshold) measure(r *Result) (value float64, hasSamples bool) {
+	of, _ := r.scope(t.scope)
+	value, samples := t.metric.measure(of)
+	return value, samples > 0
+}
+
+// boundsErrors reports whether it is an upper limit on the whole run's errors.
+func (t threshold) boundsErrors() bool {
+	return t.metric.isShare && t.scope == "" && t.comparison[0] == '<'
 }
 
 func (t threshold) admits(value float64) bool {
@@ -101,21 +111,27 @@ func parseThresholds(texts []string) ([]threshold, error) {
 var thresholdSyntax = regexp.MustCompile(`^ *(?:(.*[^ ]) *:)? *([\w.-]+) *([<>]=?) *([^<>=:]{1,64})$`)
 
 func parseThreshold(text string) (threshold, error) {
-	parts := thresholdSyntax.FindStringSubmatch(printable(text))
-	if parts == nil {
-		return threshold{}, errors.New("want a metric, one of < <= > >=, and a limit, as in p99<200ms or login:error_rate<1%")
-	}
-	name, limit := strings.ToLower(parts[2]), strings.ReplaceAll(parts[4], " ", "")
-	t := threshold{text: name + parts[3] + limit, step: tidy(parts[1]), comparison: parts[3]}
-	if t.step != "" {
-		t.text = t.step + ":" + t.text
-		if strings.HasPrefix(name, "service_") {
-			return t, errors.New("service time is kept for the whole run, not for a step")
-		}
-	}
-	var err error
-	if t.metric, err = parseMetric(name); err == nil {
+	t, limit, err := splitThreshold(text)
+	if err == nil {
 		t.limit, err = t.metric.parse(limit)
 	}
 	return t, err
+}
+
+// splitThreshold reads all of a threshold but its limit.
+func splitThreshold(text string) (t threshold, limit string, err error) {
+	parts := thresholdSyntax.FindStringSubmatch(printable(text))
+	if parts == nil {
+		return t, "", errors.New("want a metric, one of < <= > >=, and a limit, as in p99<200ms or login:error_rate<1%")
+	}
+	name, limit := strings.ToLower(parts[2]), strings.ReplaceAll(parts[4], " ", "")
+	t = threshold{text: name + parts[3] + limit, scope: tidy(parts[1]), comparison: parts[3]}
+	if t.scope != "" {
+		t.text = t.scope + ":" + t.text
+		if strings.HasPrefix(name, "service_") {
+			return t, "", errors.New("service time is kept for the whole run, not for a step")
+		}
+	}
+	t.metric, err = parseMetric(name)
+	return t, limit, err
 }

@@ -3,10 +3,9 @@ package load
 import (
 	"context"
 	"errors"
-	"fmt"
+	"math/rand/v2"
 	"net/http"
-	"net/http/cookiejar"
-	"runtime/debug"
+	"slices"
 	"strconv"
 	"time"
 
@@ -17,15 +16,20 @@ import (
 // scenarios. The iteration then counts as cancelled.
 var ErrStopped = errors.New("load: the run has stopped")
 
+// ErrUserDone, returned by a scenario, ends its user, who is not replaced. The
+// run ends when no user is left. It is not a failure.
+var ErrUserDone = errors.New("load: the user has nothing more to do")
+
 // StatusError is the error of a step whose status was not an expected one.
 type StatusError struct{ Status int }
 
 func (e *StatusError) Error() string { return "load: unexpected status " + strconv.Itoa(e.Status) }
 
 // User is a virtual user. It runs iterations one after another on a goroutine
-// of its own, and keeps its cookies and State between them. The closed model
-// has Concurrency users; the open one has Plan.Users, and adds one whenever all
-// are busy. Only the scenario's goroutine may call its methods.
+// of its own, and keeps its connections, cookies and State between them. The closed
+// model has Concurrency users; the open one has Plan.Users, and adds one whenever all
+// are busy. In a Mix, a user has separate cookies, State and counts for each
+// scenario. Only the scenario's goroutine may call its methods.
 //
 // An iteration fails if one of its requests fails, or if the scenario returns
 // an error or panics. So that no error rate misses the last two, they fail the
@@ -35,80 +39,127 @@ func (e *StatusError) Error() string { return "load: unexpected status " + strco
 type User struct {
 	ID        int   // from 0, within this shard
 	Iteration int64 // of this user, from 0
-	Sequence  int64 // of this start among all of the shard's, from 0
+	Sequence  int64 // of this start among all of the scenario's in the shard, from 0
 	State     any   // the scenario's own; nil at first
 
-	run     *run
-	tickets chan ticket
-	jar     http.CookieJar
-	timer   *time.Timer
-
-	// Kept here so that a step allocates neither.
-	request asynchttp.Request
-	policy  asynchttp.Policy
-
-	// The iteration under way.
-	due, lag        time.Duration
-	owed            time.Duration // the lag, until the first request has taken it into its latency
-	failed, stopped bool
-
-	// The last request stays out of the books while a check can still fail it.
-	last    sample
-	lastKey stepKey
-	pending bool
+	*runner
+	scenario int
+	jar      http.CookieJar
+	done     []string // the names for which Once has succeeded
 }
 
-// Do sends a request and waits for the whole response. The error is the
-// client's, ErrStopped, or a *StatusError, which comes with its response. The
-// scenario may go on after a failure, and may Release the response.
+// Do sends a request and waits for the whole response, whose body is decoded.
+// The error is the client's, ErrStopped, or a *StatusError, which comes with its
+// response. The scenario may go on after a failure, and may Release the response.
 func (u *User) Do(step Step) (*asynchttp.Response, error) {
 	r := u.run
 	if r.halted.Err() != nil {
 		return nil, u.stop()
 	}
+	r.mu.Lock()
 	u.settle()
-	u.prepare(&step)
+	u.step = r.recorder.steps.find(keyOf(u.scenario, &step))
+	r.mu.Unlock()
+
 	sent := r.now()
-	resp, err := r.client.Execute(&u.request).Wait(context.Background())
-	u.last, u.lastKey = r.observe(&step, sent, u.owed, resp, err), keyOf(&step)
-	u.pending, u.owed = true, 0
+	resp, err := u.send(&step, u.measures(sent))
+	r.observe(&u.last, &step, &u.watcher, sent, u.owed, resp, err)
+	u.pending, u.owed, u.requests = true, 0, u.requests+1
 	switch {
 	case u.last.outcome == cancelled:
 		return nil, u.stop()
-	case u.last.outcome == failed && err == nil:
-		err = &StatusError{resp.StatusCode}
+	case err != nil:
+		return nil, u.last.err
+	case u.last.outcome == succeeded:
+		return resp, nil
+	case resp.StatusCode == http.StatusUnauthorized:
+		u.done = u.done[:0]
 	}
-	return resp, err
+	return resp, &StatusError{resp.StatusCode}
 }
 
-// prepare makes u.request the step's, with the user's cookies and a body mode.
-func (u *User) prepare(step *Step) {
+// send makes the step's request, with the user's cookies and connections.
+func (u *User) send(step *Step, measured bool) (resp *asynchttp.Response, err error) {
+	plan, client := &u.run.plan, u.run.client
 	u.request, u.policy = step.Request, asynchttp.Policy{}
 	if step.Request.Policy != nil {
 		u.policy = *step.Request.Policy
 	}
+	u.request.Policy = &u.policy
 	if u.policy.Jar == nil {
 		u.policy.Jar = u.jar
 	}
-	if step.ReadBody && u.policy.BodyMode == 0 && u.run.plan.Client.BodyMode == asynchttp.Discard {
-		u.policy.BodyMode = asynchttp.Raw
+	if u.request.PoolState == nil && !plan.ShareConnections {
+		u.request.PoolState = u.runner
 	}
-	u.request.Policy = &u.policy
+	mode, decode := plan.bodyHandling(step, u.policy.BodyMode)
+	u.policy.BodyMode = mode
+	keep, limit := mode != asynchttp.Discard, plan.bodyLimit(&u.policy)
+
+	watch := u.watcher.begin(u.step, measured)
+	if !watch || keep && len(plan.Client.Hooks.Interceptors) > 0 { // which may want the body too
+		resp, err = client.Execute(&u.request).Wait(context.Background())
+	} else {
+		if keep {
+			u.watcher.keepUpTo, u.watcher.body = limit, []byte{}
+		}
+		resp, err = client.ExecuteWith(&u.request, u.watched).Wait(context.Background())
+		if err == nil {
+			resp.Body, u.watcher.body = u.watcher.body, nil
+		}
+	}
+	if err == nil && decode {
+		err = decodeBody(resp, limit)
+	}
+	return resp, err
 }
 
-// Check fails the request just made as "check NAME" unless ok, and returns ok.
+// Check is a test with no message: see Test. It returns ok.
 func (u *User) Check(name string, ok bool) bool {
-	if !ok {
-		u.fail(kindCheck+tidy(name), nil)
-	}
+	u.test(name, ok, nil)
 	return ok
+}
+
+// Test counts a test under the step just made, as passed if err is nil, and
+// reports whether it passed. A failure also fails the request, as "check NAME".
+func (u *User) Test(name string, err error) bool {
+	u.test(name, err == nil, err)
+	return err == nil
+}
+
+func (u *User) test(name string, passed bool, err error) {
+	if u.stopped {
+		return
+	}
+	if !passed {
+		u.fail(kindCheck+tidy(name), err)
+	}
+	u.tests = append(u.tests, testOutcome{name, passed})
+}
+
+// Once calls do, unless it has succeeded under that name for this user. It has
+// succeeded if it returns nil and fails no request or test. An unexpected 401
+// makes the user forget, so that a login is repeated when its session expires.
+func (u *User) Once(name string, do func() error) error {
+	if slices.Contains(u.done, name) {
+		return nil
+	}
+	before := u.failures()
+	err := do()
+	if err == nil && u.failures() == before {
+		u.done = append(u.done, name)
+	}
+	return err
 }
 
 // Think pauses, which counts in no request's latency. It returns ErrStopped,
 // early, if the run would stop its scenarios before the pause was over.
 func (u *User) Think(pause time.Duration) error {
-	u.settle()
 	r := u.run
+	r.mu.Lock()
+	u.settle()
+	r.mu.Unlock()
+
 	left := r.end - r.now()
 	outlasts := pause > left+r.plan.Drain
 	if outlasts {
@@ -122,108 +173,17 @@ func (u *User) Think(pause time.Duration) error {
 		}
 	case <-r.halted.Done():
 	}
+	u.stoppedThinking = !u.stopped
 	return u.stop()
+}
+
+// ThinkBetween is Think for a random time, evenly spread from least to most.
+func (u *User) ThinkBetween(least, most time.Duration) error {
+	if most <= least {
+		return u.Think(least)
+	}
+	return u.Think(least + rand.N(most-least))
 }
 
 // Context ends when the run stops its scenarios. It has the values of Run's.
 func (u *User) Context() context.Context { return u.run.halted }
-
-// stop marks the iteration as cut short.
-func (u *User) stop() error {
-	u.stopped = true
-	return ErrStopped
-}
-
-// fail fails the pending request, or one that stands in for it. What goes wrong
-// in a scenario once it has been stopped says nothing about the server.
-func (u *User) fail(kind string, err error) {
-	if u.stopped {
-		return
-	}
-	if !u.pending {
-		u.last, u.lastKey, u.pending = sample{ended: u.run.now(), unsent: true}, stepKey{name: unsentStep}, true
-	}
-	u.last.fail(kind, err)
-}
-
-// settle puts the pending request in the books.
-func (u *User) settle() {
-	if !u.pending {
-		return
-	}
-	u.pending, u.failed = false, u.failed || u.last.outcome == failed
-	r := u.run
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.books.enter(r.books.steps.find(u.lastKey), &u.last)
-}
-
-func (r *run) newUser(id int) slot {
-	u := &User{ID: id, run: r, tickets: make(chan ticket, 1), jar: r.plan.Client.Jar, timer: time.NewTimer(never)}
-	if u.jar == nil {
-		u.jar, _ = cookiejar.New(nil) // it has no way to fail
-	}
-	go u.serve()
-	return u
-}
-
-func (u *User) start(t ticket) { u.tickets <- t }
-
-func (u *User) close() {
-	u.timer.Stop()
-	close(u.tickets)
-}
-
-// errExited is the failure of a scenario that called runtime.Goexit, as t.Fatal does.
-var errExited = errors.New("load: the scenario ended its goroutine")
-
-// serve runs the user's iterations. If a scenario takes the goroutine down, it
-// finishes that iteration and carries on in another.
-func (u *User) serve() {
-	inScenario := false
-	defer func() {
-		if !inScenario {
-			return
-		}
-		if value := recover(); value != nil {
-			u.fail(kindPanic, fmt.Errorf("panic: %v\n%s", value, debug.Stack()))
-		} else {
-			u.fail(kindScenario, errExited)
-		}
-		u.finish()
-		go u.serve()
-	}()
-	for t := range u.tickets {
-		u.Sequence, u.due, u.lag = t.sequence, t.due, u.run.lag(t)
-		u.owed, u.failed, u.stopped = u.lag, false, false
-		inScenario = true
-		err := u.run.plan.Scenario(u)
-		inScenario = false
-		if err != nil && u.run.cutShort(err) {
-			_ = u.stop()
-		} else if err != nil && !u.failed {
-			u.fail(kindScenario, err)
-		}
-		u.finish()
-	}
-}
-
-// finish puts the iteration in the books, and gives the slot back.
-func (u *User) finish() {
-	u.settle()
-	u.Iteration++
-	result := succeeded
-	if u.failed {
-		result = failed
-	} else if u.stopped {
-		result = cancelled
-	}
-
-	r, now := u.run, u.run.now()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.books.enterIteration(result, now-u.due)
-	if next, ok := r.release(u, u.lag, now); ok {
-		u.start(next)
-	}
-}

@@ -37,7 +37,7 @@ func TestUsersKeepTheirOwnCookiesAndState(t *testing.T) {
 			u.State = string(resp.Body)
 		}
 		resp, err := u.Do(Step{Name: "page", Request: asynchttp.Request{URL: s.url, Header: asynchttp.NewHeader("X-Token", u.State.(string))}})
-		u.Check("body is discarded", err == nil && resp.Body == nil && resp.Received == 5)
+		u.Check("body is kept", err == nil && string(resp.Body) == "hello" && resp.Received == 5)
 		return err
 	}})
 	logins := r.PeakInFlight
@@ -187,7 +187,7 @@ func TestEndlessNamesAreBounded(t *testing.T) {
 	equal(t, "steps", len(r.Steps), maxDefaultSteps+2)
 	equal(t, "other", r.Steps[maxDefaultSteps].Requests.Scheduled, 300-maxDefaultSteps)
 	equal(t, "last step", r.Steps[maxDefaultSteps+1].Name, "checkout")
-	equal(t, "kinds", len(r.Failures), maxKinds+1)
+	equal(t, "kinds", len(r.Failures), maxDefaultSteps+maxStepKinds+1)
 	contains(t, fmt.Sprint(r.Warnings), OtherSteps)
 
 	var steps []Step

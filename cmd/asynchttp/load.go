@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -110,7 +111,7 @@ func (l *loadCommand) run(ctx context.Context, args []string) (err error) {
 		l.plan.Name, l.plan.Requests[0].Name = "demo server", "demo"
 	}
 	if err := l.plan.Validate(); err != nil {
-		return errors.New(inFlagTerms.Replace(err.Error()))
+		return explainPlan(err)
 	}
 
 	return l.outputs.publish(&files, func() (*load.Result, error) { return l.generate(interruptible(ctx)) })
@@ -127,12 +128,20 @@ func interruptible(ctx context.Context) context.Context {
 	return ctx
 }
 
-// inFlagTerms rewords an error about a Plan for someone who wrote flags.
-var inFlagTerms = strings.NewReplacer(
-	"load: Plan: ", "", "a stage's Rate", "a --stage's rate", "its Duration", "its length",
-	"a Rate or Stages", "-R or --stage", "Stages", "--stage flags", "Concurrency", "-c", "Rate", "-R",
-	"Duration", "-d", "Poisson", "--poisson", "Shard", "--shard", "negative or ", "",
-)
+// planFlags gives the flag that sets each field of a Plan.
+var planFlags = map[string]string{
+	"Concurrency": "-c", "Duration": "-d", "Count": "-n", "Rate": "-R", "Stages": "--stage", "Ramp": "--ramp",
+	"Warmup": "--warmup", "Poisson": "--poisson", "Shard": "--shard", "StartAt": "--start-at",
+	"Thresholds": "--threshold", "Mix": "the mix", "Users": "the number of users",
+}
+
+// explainPlan words an error of package load for someone who wrote flags.
+func explainPlan(err error) error {
+	if wrong, ok := errors.AsType[*load.FieldError](err); ok {
+		return errors.New(wrong.Describe(func(field string) string { return cmp.Or(planFlags[field], field) }))
+	}
+	return errors.New(strings.TrimPrefix(err.Error(), "load: "))
+}
 
 func (l *loadCommand) generate(ctx context.Context) (*load.Result, error) {
 	if wait := time.Until(l.plan.StartAt); wait > 0 {

@@ -167,7 +167,7 @@ func TestEveryMistakeIsOneLineAndSendsNothing(t *testing.T) {
 		"load URL -R NaN":                      "-R",
 		"load URL -R 5/0s":                     "-R",
 		"load URL --stage 30s":                 "DURATION:RATE",
-		"load URL --stage 1s:0":                "--stage flags schedule nothing",
+		"load URL --stage 1s:0":                "--stage would schedule nothing",
 		"load URL --poisson":                   "--poisson needs -R or --stage",
 		"load URL --shard 4/4":                 "from 0",
 		"load URL --start-at 14:00":            "--start-at",

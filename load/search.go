@@ -1,0 +1,158 @@
+package load
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+)
+
+// Trial is one run of FindRate's search.
+type Trial struct {
+	Rate     float64      `json:"rate"` // starts a second
+	Passed   bool         `json:"passed"`
+	Valid    bool         `json:"valid"`            // false: the generator could not keep this rate
+	Reason   string       `json:"reason,omitempty"` // why it did not pass
+	RPS      float64      `json:"rps"`
+	Requests Counts       `json:"requests"`
+	Latency  Distribution `json:"latency_ms"`
+}
+
+const (
+	defaultFirstRate  = 100
+	defaultErrorLimit = "error_rate<1%" // or a server that sheds load quickly would meet any limit on latency
+
+	searchGrowth    = 4    // between trials, until one has passed and one has failed
+	searchPrecision = 1.05 // between the highest pass and the lowest failure, at the end
+	fewestStarts    = 5    // in a trial that is still worth running
+)
+
+// FindRate searches for the highest rate at which the plan meets its thresholds.
+// It makes a series of runs, each of the plan's Warmup and Duration, beginning at
+// the plan's Rate: 100. Unless a threshold limits the errors, it adds
+// "error_rate<1%".
+//
+// The result is that of the best trial, or of the last if none passed, with
+// MaxRate, Trials and GeneratorLimited filled in. An error is as Run's.
+func FindRate(ctx context.Context, plan Plan) (*Result, error) {
+	plan.Rate, plan.Duration = cmp.Or(plan.Rate, defaultFirstRate), cmp.Or(plan.Duration, defaultDuration)
+	if err := plan.validateSearch(); err != nil {
+		return nil, err
+	}
+	if thresholds, _ := parseThresholds(plan.Thresholds); !slices.ContainsFunc(thresholds, threshold.boundsErrors) {
+		plan.Thresholds = append(slices.Clip(plan.Thresholds), defaultErrorLimit)
+	}
+	s := search{lowestRate: fewestStarts / plan.Duration.Seconds()}
+	report := plan.OnProgress
+	if report != nil {
+		plan.OnProgress = func(p Progress) {
+			p.Trial = len(s.trials) + 1
+			report(p)
+		}
+	}
+	for {
+		result, err := Run(ctx, plan)
+		if err != nil {
+			return nil, err
+		}
+		if result.Interrupted || result.Exhausted {
+			return s.result(result), nil
+		}
+		s.add(result)
+		plan.Rate, plan.StartAt = s.nextRate(), time.Time{}
+		if plan.Rate == 0 {
+			return s.result(result), nil
+		}
+	}
+}
+
+func (p *Plan) validateSearch() error {
+	const chosenBySearch = "cannot be set in a search, which chooses each trial's rate and runs it for {Duration}"
+	thresholds, _ := parseThresholds(p.Thresholds) // Validate reports the error
+	return cmp.Or(firstBroken([]fieldRule{
+		{len(p.Thresholds) == 0, "Thresholds", "must say what a rate has to meet, such as p99<200ms"},
+		{slices.ContainsFunc(thresholds, func(t threshold) bool { return t.metric.name == "rps" }), "Thresholds", "cannot limit rps in a search, which varies it"},
+		{len(p.Stages) > 0, "Stages", chosenBySearch},
+		{len(p.Ramp) > 0, "Ramp", chosenBySearch},
+		{p.Count != 0, "Count", chosenBySearch},
+		{p.Shard.Of > 1, "Shard", "cannot be set in a search, since each trial's rate depends on the whole of the last"},
+	}), p.Validate())
+}
+
+// search is what the trials so far have shown.
+type search struct {
+	trials     []Trial
+	best       *Result // the highest pass
+	failure    *Result // the lowest failure
+	lowestRate float64
+}
+
+func (s *search) add(r *Result) {
+	trial := Trial{Rate: r.Settings.Rate, Passed: r.Err() == nil, Valid: r.Valid, Reason: r.shortfall(), RPS: r.RPS, Requests: r.Requests, Latency: r.Latency}
+	if !r.Valid {
+		trial.Reason = r.Invalid[0]
+	}
+	s.trials = append(s.trials, trial)
+	if trial.Passed {
+		s.best = r
+	} else {
+		s.failure = r
+	}
+}
+
+// nextRate returns the rate to try next, or 0 when the search is over.
+func (s *search) nextRate() float64 {
+	var next float64
+	switch {
+	case s.failure == nil:
+		next = s.best.Settings.Rate * searchGrowth
+	case s.best == nil:
+		next = s.failure.Settings.Rate / searchGrowth
+		if next < s.lowestRate {
+			return 0
+		}
+	case s.failure.Settings.Rate > s.best.Settings.Rate*searchPrecision:
+		next = math.Sqrt(s.best.Settings.Rate * s.failure.Settings.Rate)
+	}
+	if next == 0 || next > maxRate {
+		return 0
+	}
+	rounded, _ := parseRate(fmt.Sprintf("%.3g", next))
+	return rounded
+}
+
+// result returns the outcome of a search whose latest run was last.
+func (s *search) result(last *Result) *Result {
+	r := cmp.Or(s.best, last)
+	r.Trials, r.Interrupted = s.trials, last.Interrupted
+	r.GeneratorLimited = s.failure != nil && s.failure.generatorLimited()
+	if s.best != nil {
+		r.MaxRate = s.best.Settings.Rate
+	}
+	w := warnings(r.Warnings)
+	w.addIf(s.best != nil && r.GeneratorLimited, "the generator was the limit, so the server may take a higher rate; use more cores, or a faster machine")
+	w.addIf(s.best != nil && last.Exhausted, "the search ended early because its data or its users had run out, so the server may take a higher rate")
+	r.Warnings = w
+	return r
+}
+
+// generatorLimited reports whether the generator made the run fail: the run is
+// invalid, or would have passed if its starts had been made on time.
+func (r *Result) generatorLimited() bool {
+	if !r.Valid {
+		return true
+	}
+	punctual := *r
+	punctual.Latency = r.Service
+	if r.Requests.Failed == 0 {
+		punctual.OKLatency = r.Service
+	}
+	var thresholds []string
+	for _, verdict := range r.Thresholds {
+		thresholds = append(thresholds, verdict.Threshold)
+	}
+	_ = punctual.Judge(thresholds...) // they have been parsed before
+	return r.Lag.Percentile(99) > noticeableLag && punctual.Err() == nil
+}

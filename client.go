@@ -36,6 +36,8 @@ func New(cfg Config) (*Client, error) {
 	return &Client{exchange.NewEngine(exchange.Config{
 		Connections: connmgr.Config{
 			Workers:        cfg.Workers,
+			LowLatency:     cfg.LowLatency,
+			DNSCache:       cfg.DNSCache,
 			Pool:           cfg.Pool.withDefaults(),
 			MaxHeaderBytes: cmp.Or(cfg.MaxHeaderBytes, defaultMaxHeaderBytes),
 			TLS:            cfg.TLS,

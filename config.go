@@ -29,6 +29,10 @@ type Config struct {
 	TLS      *tls.Config // certificates verified, sessions resumed; NextProtos follows Protocol
 	Logger   *zap.Logger // silent
 
+	// LowLatency has workers handle each reply as it comes. Otherwise, above
+	// 16,000 replies a second, they collect replies for up to 250 µs to save CPU.
+	LowLatency bool
+
 	MaxHeaderBytes int64 // 256 KiB of response head, interim heads included; the same again for trailers
 
 	// Request.Policy can override these six.
@@ -44,6 +48,9 @@ type Config struct {
 
 	// Resolve looks up a host's addresses: the system resolver.
 	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
+	// DNSCache is how long a lookup's answer serves new connections: 1 s. A
+	// failed connect forgets the answer.
+	DNSCache time.Duration
 	// ConnectTo gives the host:port to connect to in place of a URL's, as
 	// curl's --connect-to does. The Host header and TLS still follow the URL.
 	ConnectTo func(addr string) string
@@ -85,7 +92,6 @@ func (c *Config) check() error {
 		{c.Workers < 0, "Workers is negative"},
 		{c.Protocol > HTTP2, "Protocol is not Auto, HTTP1 or HTTP2"},
 		{c.BodyMode > Discard, "BodyMode is not Decode, Raw or Discard"},
-		{c.TLS != nil && c.TLS.Renegotiation != tls.RenegotiateNever, "TLS.Renegotiation is not supported"},
 		{c.Dial != nil && c.AllowAddr != nil, "AllowAddr cannot see the addresses that Dial connects to"},
 		{c.Dial != nil && c.Resolve != nil, "Resolve is never called where Dial is set"},
 		{exceeds(p.MaxPerRoute, p.MaxTotal), "Pool.MaxPerRoute exceeds Pool.MaxTotal"},

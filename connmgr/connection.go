@@ -2,6 +2,7 @@ package connmgr
 
 import (
 	"crypto/tls"
+	"net/netip"
 	"time"
 
 	"github.com/asynchttp/asynchttp/internal/clock"
@@ -11,13 +12,16 @@ import (
 
 // Link is a session that is ready for HTTP, and how it came to be.
 type Link struct {
-	Session   *reactor.Session
-	TLS       *tls.ConnectionState // nil in clear
-	HTTP2     bool
-	Forwarded bool // as its route is
+	Session    *reactor.Session
+	RemoteAddr netip.AddrPort       // of the proxy, if there is one; zero unless the socket is TCP
+	TLS        *tls.ConnectionState // nil in clear
+	HTTP2      bool
+	Forwarded  bool // as its route is
 
 	ReadyAt                       clock.Time
 	DNSTime, ConnectTime, TLSTime time.Duration
+
+	resumption *resumption
 }
 
 // Connection is a pooled session with its protocol state.

@@ -1,13 +1,14 @@
 package connmgr
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
+	"net/http/httptrace"
 	"net/netip"
-	"slices"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,38 +20,54 @@ import (
 	"github.com/asynchttp/asynchttp/reactor"
 )
 
+// dialer holds what a manager's dials share.
+type dialer struct {
+	config   Config
+	reactor  *reactor.Reactor
+	resolver *resolver
+	tickets  ticketStore
+	throttle throttle
+	lifetime context.Context // ends with the manager
+}
+
+func newDialer(lifetime context.Context, config Config) *dialer {
+	config.TLS = cmp.Or(config.TLS.Clone(), new(tls.Config))
+	d := &dialer{
+		config:   config,
+		reactor:  reactor.New(reactor.Config{Workers: config.Workers, LowLatency: config.LowLatency}),
+		resolver: newResolver(config.Resolve, cmp.Or(config.DNSCache, defaultDNSCache)),
+		lifetime: lifetime,
+	}
+	d.tickets.tickets.limit = maxTickets
+	return d
+}
+
 // dial makes one connection. Its steps run one after another, each started by
 // the last: locate, resolve, race, connected, handshake. Only a lookup, a
 // handshake or a user's hook takes a goroutine. The timeout and Close do not
 // wait for the current step: they fail the dial and undo the step.
 type dial struct {
-	config     *Config
-	reactor    *reactor.Reactor
-	resolver   *resolver
+	*dialer
 	route      Route
+	endpoint   string          // host:port or unix:path, in place of the route's address; may be ""
+	values     context.Context // gives its values to the hooks; may be nil
 	trace      *trace.Trace
 	shownPhase *atomic.Uint32 // the waiter's view of phase; may be nil
-
-	lifetime context.Context // the manager's
-	deadline clock.Time
+	deadline   clock.Time
 
 	// These belong to the current step.
 	link        Link
 	lapStart    clock.Time
-	proxyAnswer string // to a 407
+	proxyAnswer string      // to a 407
+	suspect     *resumption // of a handshake that failed after offering a ticket
 
-	mu    sync.Mutex
-	done  func(Link, error) // nil once called
-	phase fault.Phase
-	undo  func() // stops the current step
-	timer *time.Timer
-	hooks *hookContext // nil until a step needs a context
-}
-
-// hookContext is the context of a dial's blocking steps.
-type hookContext struct {
-	context.Context
-	release func()
+	mu           sync.Mutex
+	done         func(Link, error) // nil once called
+	phase        fault.Phase
+	resolvedHost string
+	undo         func() // stops the current step
+	timer        *time.Timer
+	hooks        *hookContext // nil until a step needs a context
 }
 
 // dialError is a failed connect on its way through the pool.
@@ -62,8 +79,9 @@ type dialError struct {
 func (e *dialError) Error() string { return e.cause.Error() }
 func (e *dialError) Unwrap() error { return e.cause }
 
-func (d *dial) start(lifetime context.Context, timeout time.Duration, done func(Link, error)) {
-	d.lifetime, d.done, d.lapStart = lifetime, done, clock.Now()
+// start calls done once, perhaps before it returns.
+func (d *dial) start(timeout time.Duration, done func(Link, error)) {
+	d.done, d.lapStart = done, clock.Now()
 	d.deadline = d.lapStart.Deadline(timeout)
 	d.enter(fault.PhaseConnect)
 	if timeout > 0 {
@@ -71,12 +89,29 @@ func (d *dial) start(lifetime context.Context, timeout time.Duration, done func(
 		d.timer = time.AfterFunc(timeout, func() { d.fail(fault.ErrConnectTimeout) })
 		d.mu.Unlock()
 	}
+	c := &d.config
+	d.stepAwayIf(c.ConnectTo != nil || c.Dial != nil || c.AllowAddr != nil, d.locate)
+}
 
-	if c := d.config; c.ConnectTo != nil || c.Dial != nil || c.AllowAddr != nil {
-		go d.step(d.locate)
+// stepAwayIf runs a step, on a goroutine of its own if it calls a user's code.
+func (d *dial) stepAwayIf(callsUser bool, step func() error) {
+	if callsUser {
+		go dispatch.Try(step, d.failIfError)
 	} else {
-		d.step(d.locate)
+		d.failIfError(step())
 	}
+}
+
+func (d *dial) failIfError(err error) {
+	if err != nil {
+		d.fail(err)
+	}
+}
+
+// hookContext is the context of a dial's blocking steps.
+type hookContext struct {
+	context.Context
+	release func()
 }
 
 // context returns a context that ends with the dial, and has Close fail the dial.
@@ -87,125 +122,38 @@ func (d *dial) context() context.Context {
 	if d.hooks != nil {
 		return d.hooks.Context
 	}
-	var ctx context.Context
-	var cancel context.CancelFunc
+	ctx, cancel := d.lifetime, context.CancelFunc(nil)
+	if d.values != nil {
+		ctx = withValues{ctx, context.WithoutCancel(d.values)}
+	}
 	if d.deadline == clock.Never {
-		ctx, cancel = context.WithCancel(d.lifetime)
+		ctx, cancel = context.WithCancel(ctx)
 	} else {
-		ctx, cancel = context.WithTimeout(d.lifetime, d.deadline.Sub(clock.Now()))
+		ctx, cancel = context.WithTimeout(ctx, d.deadline.Sub(clock.Now()))
 	}
 	stop := context.AfterFunc(ctx, func() { d.fail(context.Cause(ctx)) })
-	if d.hooks = (&hookContext{ctx, func() { stop(); cancel() }}); d.done == nil {
+	d.hooks = &hookContext{ctx, func() { stop(); cancel() }}
+	if d.done == nil {
 		d.hooks.release()
 	}
 	return ctx
 }
 
-// step runs a step, which may call a user's code, and fails the dial if it does.
-func (d *dial) step(run func() error) {
-	if err := dispatch.Guard(run); err != nil {
-		d.fail(err)
-	}
+// withValues adds a request's values to a context, all but its httptrace hooks.
+// The dial reports to those itself, and package net would report a second time.
+type withValues struct {
+	context.Context
+	values context.Context
 }
 
-// locate decides where to connect, and starts on it.
-func (d *dial) locate() error {
-	host, port := d.route.Host, d.route.Port
-	if proxy := d.route.Proxy; proxy.IsSet() || d.config.ConnectTo != nil || d.config.Dial != nil {
-		addr := d.destination()
-		if proxy.IsSet() {
-			addr = proxy.Addr()
-		}
-		if d.config.Dial != nil {
-			return d.dialWithHook(addr)
-		}
-		var err error
-		if host, port, err = splitAddr(addr); err != nil {
-			return err
-		}
-	}
-	if literal, err := netip.ParseAddr(host); err == nil {
-		return d.connectTo([]netip.Addr{literal}, port)
-	}
-	d.resolve(host, port)
-	return nil
-}
+// traced has a value for just the keys that httptrace uses.
+var traced = httptrace.WithClientTrace(context.Background(), &httptrace.ClientTrace{ConnectStart: func(_, _ string) {}})
 
-// destination returns the host:port of the server itself.
-func (d *dial) destination() string {
-	addr := d.route.Addr()
-	if d.config.ConnectTo != nil {
-		if other := d.config.ConnectTo(addr); other != "" {
-			return other
-		}
+func (c withValues) Value(key any) any {
+	if value := c.values.Value(key); value != nil && traced.Value(key) == nil {
+		return value
 	}
-	return addr
-}
-
-func splitAddr(addr string) (host string, port uint16, err error) {
-	host, digits, err := net.SplitHostPort(addr)
-	if err != nil {
-		return "", 0, err
-	}
-	number, err := strconv.ParseUint(digits, 10, 16)
-	if err != nil {
-		return "", 0, &net.AddrError{Err: "invalid port", Addr: addr}
-	}
-	return host, uint16(number), nil
-}
-
-func (d *dial) dialWithHook(addr string) error {
-	name := func() string { return addr }
-	d.trace.ConnectStart(name)
-	conn, err := d.config.Dial(d.context(), "tcp", addr)
-	d.trace.ConnectDone(name, err)
-	if err != nil {
-		return err
-	}
-	if conn == nil {
-		return errors.New("Config.Dial returned no connection and no error")
-	}
-	d.connected(d.reactor.Adopt(conn))
-	return nil
-}
-
-func (d *dial) resolve(host string, port uint16) {
-	d.enter(fault.PhaseDNS)
-	d.trace.DNSStart(host)
-	query := &query{answer: func(addrs []netip.Addr, err error) {
-		d.trace.DNSDone(addrs, err)
-		d.link.DNSTime += d.lap()
-		d.step(func() error {
-			if err != nil {
-				return err
-			}
-			return d.connectTo(addrs, port)
-		})
-	}}
-	d.context() // so that Close withdraws the query
-	if d.undoWith(func() { d.resolver.withdraw(query) }) {
-		d.resolver.ask(host, query)
-	}
-}
-
-// connectTo races those of addrs that are allowed.
-func (d *dial) connectTo(addrs []netip.Addr, port uint16) error {
-	d.enter(fault.PhaseConnect)
-	targets := make([]netip.AddrPort, len(addrs))
-	for i, addr := range addrs {
-		targets[i] = netip.AddrPortFrom(addr.Unmap(), port)
-	}
-	if allow := d.config.AllowAddr; allow != nil {
-		first := targets[0]
-		if targets = slices.DeleteFunc(targets, func(a netip.AddrPort) bool { return !allow(a) }); len(targets) == 0 {
-			return fmt.Errorf("%s is %w", first, fault.ErrAddrRefused)
-		}
-	}
-	r := &race{reactor: d.reactor, trace: d.trace, targets: targets, done: d.connected}
-	if d.undoWith(r.abandon) {
-		r.advance()
-	}
-	return nil
+	return c.Context.Value(key)
 }
 
 // connected may run on a worker.
@@ -214,16 +162,46 @@ func (d *dial) connected(s *reactor.Session, err error) {
 		d.fail(err)
 		return
 	}
+	if tcp, ok := s.RemoteAddr().(*net.TCPAddr); ok {
+		d.link.RemoteAddr = netip.AddrPortFrom(tcp.AddrPort().Addr().Unmap(), uint16(tcp.Port))
+	}
+	switch {
+	case !d.adopt(s):
+	case d.route.TLS:
+		d.throttle.start(server{d.route, d.link.RemoteAddr}, func(ended func(bool)) {
+			dispatch.Try(d.handshake, func(err error) {
+				ended(err == nil)
+				d.conclude(err)
+			})
+		})
+	case d.route.Proxy.IsSet():
+		go dispatch.Try(d.handshake, d.conclude)
+	default:
+		d.link.ConnectTime += d.lap()
+		d.succeed()
+	}
+}
+
+// adopt makes s the dial's session. If the dial has already failed it closes s,
+// and returns false.
+func (d *dial) adopt(s *reactor.Session) bool {
 	d.link.Session = s
-	if !d.undoWith(func() { s.Interrupt(reactor.ErrClosed) }) {
-		return
+	return d.undoWith(func() { s.Interrupt(reactor.ErrClosed) })
+}
+
+// conclude acts on the outcome of a handshake.
+func (d *dial) conclude(err error) {
+	switch {
+	case err == nil:
+		d.succeed()
+	case errors.Is(err, errStartOver):
+		d.link.Session.Interrupt(reactor.ErrClosed)
+		if d.undoWith(func() {}) {
+			dispatch.Try(d.locate, d.failIfError)
+		}
+	default:
+		d.fail(err)
 	}
-	if d.route.TLS || d.route.Proxy.IsSet() {
-		go d.step(d.handshake)
-		return
-	}
-	d.link.ConnectTime += d.lap()
-	d.succeed()
 }
 
 // lap returns the time since the last lap.
@@ -237,7 +215,7 @@ func (d *dial) enter(phase fault.Phase) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.phase = phase
-	if d.shownPhase != nil {
+	if d.shownPhase != nil && d.done != nil {
 		d.shownPhase.Store(uint32(phase))
 	}
 }
@@ -255,10 +233,8 @@ func (d *dial) undoWith(undo func()) bool {
 	return alive
 }
 
-// end returns done to its first caller, and nil to any other.
-func (d *dial) end() (done func(Link, error), undo func(), phase fault.Phase) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
+// end returns done to its first caller, and nil to any other. It needs the lock.
+func (d *dial) end() (done func(Link, error)) {
 	if d.timer != nil {
 		d.timer.Stop()
 	}
@@ -266,11 +242,14 @@ func (d *dial) end() (done func(Link, error), undo func(), phase fault.Phase) {
 		d.hooks.release()
 	}
 	done, d.done = d.done, nil
-	return done, d.undo, d.phase
+	return done
 }
 
 func (d *dial) succeed() {
-	if done, _, _ := d.end(); done != nil {
+	d.mu.Lock()
+	done := d.end()
+	d.mu.Unlock()
+	if done != nil {
 		d.link.ReadyAt, d.link.Forwarded = d.lapStart, d.route.Forwarded()
 		d.link.HTTP2 = d.link.HTTP2 || d.route.Protocol == HTTP2
 		done(d.link, nil)
@@ -278,15 +257,21 @@ func (d *dial) succeed() {
 }
 
 func (d *dial) fail(err error) {
-	done, undo, phase := d.end()
+	d.mu.Lock()
+	done, undo, phase, host := d.end(), d.undo, d.phase, d.resolvedHost
+	d.mu.Unlock()
 	if done == nil {
 		return
 	}
-	if clock.Now() >= d.deadline { // a step may notice first, and say it in its own words
-		err = fault.ErrConnectTimeout
-	}
 	if undo != nil {
 		undo()
+	}
+	d.resolver.forget(host)
+	switch { // a step may notice these first, and say it in its own words
+	case d.lifetime.Err() != nil:
+		err = context.Cause(d.lifetime)
+	case clock.Now() >= d.deadline:
+		err = fault.ErrConnectTimeout
 	}
 	if _, named := errors.AsType[*fault.ProxyError](err); !named && d.route.Proxy.IsSet() && phase != fault.PhaseTLS {
 		err = fmt.Errorf("proxy %s: %w", d.route.Proxy.Addr(), err)

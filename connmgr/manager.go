@@ -7,7 +7,6 @@ import (
 	"crypto/tls"
 	"net"
 	"net/netip"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -21,10 +20,6 @@ import (
 )
 
 const (
-	// sessionCacheSize is the hosts whose TLS sessions can be resumed. An entry
-	// is a few kilobytes.
-	sessionCacheSize = 1024
-
 	// queueWarningGap keeps a client that lives at its limits from filling the log.
 	queueWarningGap = time.Minute
 )
@@ -33,11 +28,17 @@ const (
 // are never called on a worker.
 type Config struct {
 	Workers        int
+	LowLatency     bool // see reactor.Config
 	Pool           pool.Config
 	ConnectTimeout time.Duration // of a connect that no request waits for
 	MaxHeaderBytes int64         // of a proxy's reply
 	TLS            *tls.Config
+	DNSCache       time.Duration // how long a lookup's answer is kept: 1 s; negative: not at all
 	Logger         *zap.Logger
+
+	// TLSFor returns an origin's own config, or nil for TLS. Sessions are resumed
+	// only under the very config that made them, so it should not return copies.
+	TLSFor func(Route) *tls.Config
 
 	Resolve   func(ctx context.Context, host string) ([]netip.Addr, error)
 	ConnectTo func(addr string) string
@@ -60,11 +61,8 @@ type Manager[D Driver] struct {
 	// Pool holds the connections. Its limits and statistics may be used directly.
 	Pool *pool.CPool[Route, *Connection[D]]
 
-	config    Config
+	*dialer
 	newDriver func(*Connection[D]) D
-	reactor   *reactor.Reactor
-	resolver  *resolver
-	lifetime  context.Context
 	end       context.CancelCauseFunc
 
 	connects, connectFailures atomic.Uint64
@@ -76,21 +74,8 @@ func New[D Driver](config Config, newDriver func(*Connection[D]) D) *Manager[D] 
 	if config.Logger == nil {
 		config.Logger = zap.NewNop()
 	}
-	if config.TLS = config.TLS.Clone(); config.TLS == nil {
-		config.TLS = new(tls.Config)
-	}
-	if config.TLS.ClientSessionCache == nil {
-		config.TLS.ClientSessionCache = sessionCache(sync.OnceValue(func() tls.ClientSessionCache {
-			return tls.NewLRUClientSessionCache(sessionCacheSize)
-		}))
-	}
-	m := &Manager[D]{
-		config:    config,
-		newDriver: newDriver,
-		reactor:   reactor.New(config.Workers),
-		resolver:  newResolver(config.Resolve),
-	}
-	m.lifetime, m.end = context.WithCancelCause(context.Background())
+	lifetime, end := context.WithCancelCause(context.Background())
+	m := &Manager[D]{dialer: newDialer(lifetime, config), newDriver: newDriver, end: end}
 	m.Pool = pool.New(config.Pool, pool.Hooks[Route, *Connection[D]]{
 		Connect:      m.connect,
 		Close:        func(c *Connection[D]) { c.Session.Interrupt(reactor.ErrClosed) },
@@ -99,13 +84,6 @@ func New[D Driver](config Config, newDriver func(*Connection[D]) D) *Manager[D] 
 	})
 	return m
 }
-
-// sessionCache puts off making the cache, which is most of the cost of a new
-// client, until a handshake needs it.
-type sessionCache func() tls.ClientSessionCache
-
-func (c sessionCache) Get(key string) (*tls.ClientSessionState, bool) { return c().Get(key) }
-func (c sessionCache) Put(key string, state *tls.ClientSessionState)  { c().Put(key, state) }
 
 // Connects returns how many connections were made, and how many connects failed.
 func (m *Manager[D]) Connects() (made, failed uint64) {
@@ -122,13 +100,14 @@ func (m *Manager[D]) Close() {
 
 // connect is the pool's request for a new connection.
 func (m *Manager[D]) connect(entry *pool.Entry[Route, *Connection[D]], first pool.Receiver[Route, *Connection[D]]) {
-	d := &dial{config: &m.config, reactor: m.reactor, resolver: m.resolver, route: entry.Route()}
+	d := &dial{dialer: m.dialer, route: entry.Route()}
 	timeout := m.config.ConnectTimeout
 	waiter, _ := first.(*receiver[D])
 	if waiter != nil {
 		timeout, d.trace, d.shownPhase = waiter.connectTimeout, waiter.Trace, &waiter.phase
+		d.values = waiter.Context
 	}
-	d.start(m.lifetime, timeout, func(link Link, err error) {
+	d.start(timeout, func(link Link, err error) {
 		if err != nil {
 			m.connectFailures.Add(1)
 			m.config.Logger.Debug("connect failed", zap.Stringer("route", entry.Route()), zap.Error(err))

@@ -17,7 +17,7 @@ const attemptDelay = 250 * time.Millisecond
 type race struct {
 	reactor *reactor.Reactor
 	trace   *trace.Trace
-	targets []netip.AddrPort
+	targets []target
 	done    func(*reactor.Session, error) // called once, unless the race is abandoned
 
 	mu       sync.Mutex
@@ -26,6 +26,26 @@ type race struct {
 	firstErr error
 	over     bool
 	delay    *time.Timer
+}
+
+// target is a TCP address, or else the path of a Unix socket.
+type target struct {
+	addr netip.AddrPort
+	path string
+}
+
+func (t target) String() string {
+	if t.addr.IsValid() {
+		return t.addr.String()
+	}
+	return t.path
+}
+
+func (t target) connect(r *reactor.Reactor, done func(*reactor.Session, error)) (abandon func()) {
+	if t.addr.IsValid() {
+		return r.Connect(t.addr, done)
+	}
+	return r.ConnectUnix(t.path, done)
 }
 
 type entrant struct {
@@ -49,7 +69,7 @@ func (r *race) advance() {
 	r.mu.Unlock()
 
 	r.trace.ConnectStart(target.String)
-	abandon := r.reactor.Connect(target, func(s *reactor.Session, err error) {
+	abandon := target.connect(r.reactor, func(s *reactor.Session, err error) {
 		r.trace.ConnectDone(target.String, err)
 		if err != nil {
 			r.lose(err)
@@ -69,7 +89,8 @@ func (r *race) advance() {
 
 func (r *race) lose(err error) {
 	r.mu.Lock()
-	if r.failures++; r.firstErr == nil {
+	r.failures++
+	if r.firstErr == nil {
 		r.firstErr = err
 	}
 	allLost := r.failures == len(r.targets)
@@ -95,7 +116,8 @@ func (r *race) end(winner *entrant) bool {
 	r.stopDelay()
 	var losers []func()
 	for _, e := range r.entrants {
-		if e.won = e == winner; !e.won && e.abandon != nil {
+		e.won = e == winner
+		if !e.won && e.abandon != nil {
 			losers = append(losers, e.abandon)
 		}
 	}

@@ -1,25 +1,41 @@
 package connmgr
 
 import (
+	"cmp"
 	"context"
 	"hash/maphash"
 	"net"
 	"net/netip"
 	"slices"
 	"sync"
+	"time"
 
+	"github.com/asynchttp/asynchttp/internal/clock"
 	"github.com/asynchttp/asynchttp/internal/dispatch"
 )
 
+const (
+	// defaultDNSCache spares a burst its lookups, and is shorter than any TTL in use.
+	defaultDNSCache = time.Second
+	maxCachedHosts  = 4096
+)
+
 // resolver shares one lookup among the connects that need a host at the same
-// time. It caches nothing: that, and the TTLs, are the system's.
+// time, and keeps its answer for a short while. TTLs are the system's concern.
 type resolver struct {
 	resolve func(ctx context.Context, host string) ([]netip.Addr, error)
+	maxAge  time.Duration // of an answer; negative: none is kept
 	seed    maphash.Seed
 
 	mu      sync.Mutex
 	lookups map[string]*lookup
+	answers recent[string, answer]
 	turns   [256]uint32 // how far each host has rotated; hosts that collide merely share a count
+}
+
+type answer struct {
+	addrs   []netip.Addr
+	expires clock.Time
 }
 
 type lookup struct {
@@ -36,16 +52,68 @@ type query struct {
 	withdrawn bool
 }
 
-func newResolver(resolve func(context.Context, string) ([]netip.Addr, error)) *resolver {
+func newResolver(resolve func(context.Context, string) ([]netip.Addr, error), maxAge time.Duration) *resolver {
 	if resolve == nil {
 		resolve = func(ctx context.Context, host string) ([]netip.Addr, error) {
 			return net.DefaultResolver.LookupNetIP(ctx, "ip", host)
 		}
 	}
-	return &resolver{resolve: resolve, seed: maphash.MakeSeed(), lookups: map[string]*lookup{}}
+	r := &resolver{resolve: resolve, maxAge: maxAge, seed: maphash.MakeSeed(), lookups: map[string]*lookup{}}
+	r.answers.limit = maxCachedHosts
+	return r
 }
 
-func (r *resolver) ask(host string, q *query) {
+// Lookup returns a host's current addresses, through Config.Resolve and the DNS
+// cache. Their order changes from call to call.
+func (m *Manager[D]) Lookup(ctx context.Context, host string) ([]netip.Addr, error) {
+	r := m.resolver
+	if addrs, ok := r.cached(host); ok {
+		return addrs, nil
+	}
+	var addrs []netip.Addr
+	answered := make(chan error, 1)
+	q := &query{answer: func(found []netip.Addr, err error) {
+		addrs = found
+		answered <- err
+	}}
+	r.ask(ctx, host, q)
+	select {
+	case err := <-answered:
+		return addrs, err
+	case <-ctx.Done():
+	case <-m.lifetime.Done():
+	}
+	r.withdraw(q)
+	return nil, cmp.Or(ctx.Err(), context.Cause(m.lifetime))
+}
+
+// cached returns the addresses for one connect, if a recent lookup found them.
+func (r *resolver) cached(host string) ([]netip.Addr, bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	a, ok := r.answers.get(host)
+	if !ok || clock.Now() >= a.expires {
+		return nil, false
+	}
+	return arrange(a.addrs, r.takeTurns(host, 1)), true
+}
+
+// forget drops an answer that led to a failed connect.
+func (r *resolver) forget(host string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.answers.delete(host)
+}
+
+// takeTurns returns the first of host's next n turns. It needs the lock.
+func (r *resolver) takeTurns(host string, n int) uint32 {
+	turns := &r.turns[maphash.String(r.seed, host)%uint64(len(r.turns))]
+	*turns += uint32(n)
+	return *turns - uint32(n)
+}
+
+// ask joins the lookup of host, or starts one that has the values of ctx.
+func (r *resolver) ask(ctx context.Context, host string, q *query) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if q.withdrawn {
@@ -53,7 +121,7 @@ func (r *resolver) ask(host string, q *query) {
 	}
 	l := r.lookups[host]
 	if l == nil {
-		ctx, cancel := context.WithCancel(context.Background())
+		ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 		l = &lookup{host: host, cancel: cancel}
 		r.lookups[host] = l
 		go r.run(ctx, l)
@@ -71,7 +139,8 @@ func (r *resolver) withdraw(q *query) {
 	q.withdrawn = true
 	if l := q.lookup; l != nil {
 		r.close(l)
-		if l.waiting--; l.waiting == 0 {
+		l.waiting--
+		if l.waiting == 0 {
 			l.cancel()
 		}
 	}
@@ -87,21 +156,25 @@ func (r *resolver) close(l *lookup) {
 func (r *resolver) run(ctx context.Context, l *lookup) {
 	defer l.cancel()
 	var addrs []netip.Addr
-	err := dispatch.Guard(func() (err error) {
+	dispatch.Try(func() (err error) {
 		addrs, err = r.resolve(ctx, l.host)
 		return err
-	})
+	}, func(err error) { r.finish(l, addrs, err) })
+}
+
+func (r *resolver) finish(l *lookup, addrs []netip.Addr, err error) {
 	addrs = slices.DeleteFunc(slices.Clone(addrs), func(a netip.Addr) bool { return !a.IsValid() })
 	if err == nil && len(addrs) == 0 {
 		err = &net.DNSError{Err: "no addresses", Name: l.host, IsNotFound: true}
 	}
 
 	r.mu.Lock()
+	if err == nil && r.maxAge > 0 && r.lookups[l.host] == l { // one that was closed may be older than the answer in hand
+		r.answers.put(l.host, answer{addrs, clock.Now().Deadline(r.maxAge)})
+	}
 	r.close(l)
 	queries := slices.DeleteFunc(l.queries, func(q *query) bool { return q.withdrawn })
-	turns := &r.turns[maphash.String(r.seed, l.host)%uint64(len(r.turns))]
-	firstTurn := *turns
-	*turns += uint32(len(queries))
+	firstTurn := r.takeTurns(l.host, len(queries))
 	r.mu.Unlock()
 
 	for i, q := range queries {

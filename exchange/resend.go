@@ -2,9 +2,7 @@ package exchange
 
 import (
 	"errors"
-	"io"
 	"math/rand/v2"
-	"net"
 	"net/http"
 	"time"
 
@@ -88,7 +86,7 @@ func (x *exchange) decideResend(f failure) (_ resend, again bool) {
 	case f.Unanswered && (f.reused || !f.sent) && !past.resentStale:
 		past.resentStale = true
 		return resend{fresh: true}, true
-	case past.retries+1 >= x.policy.Retry.MaxAttempts || f.response == nil && !connectMayRecover(f):
+	case past.retries+1 >= x.policy.Retry.MaxAttempts || f.response == nil && !connmgr.Transient(f.phase, f.Err):
 		return resend{}, false
 	}
 	delay, ok := x.policy.Retry.delay(past.retries, f.askedWait())
@@ -154,27 +152,6 @@ func (x *exchange) timeLeft() time.Duration {
 		return min(left, time.Until(deadline))
 	}
 	return left
-}
-
-// connectMayRecover tells a connect that failed by the state of the network from
-// one that would fail again: a refused address, an unknown name, a bad certificate.
-func connectMayRecover(f failure) bool {
-	if f.phase < fault.PhaseDNS || f.phase > fault.PhaseTLS {
-		return false
-	}
-	if refusal, ok := errors.AsType[*fault.ProxyError](f.Err); ok {
-		const socksNetworkUnreachable, socksTTLExpired = 3, 6 // host unreachable and refused lie between
-		return isRetryStatus(refusal.Status) || socksNetworkUnreachable <= refusal.Status && refusal.Status <= socksTTLExpired
-	}
-	if dns, ok := errors.AsType[*net.DNSError](f.Err); ok {
-		return !dns.IsNotFound
-	}
-	if f.phase <= fault.PhaseConnect {
-		return !errors.Is(f.Err, fault.ErrAddrRefused) && !errors.Is(f.Err, fault.ErrClosed)
-	}
-	op, failedOp := errors.AsType[*net.OpError](f.Err) // crypto/tls reports an alert as one too
-	return failedOp && (op.Op == "read" || op.Op == "write") || errors.Is(f.Err, fault.ErrConnectTimeout) ||
-		errors.Is(f.Err, io.EOF) || errors.Is(f.Err, io.ErrUnexpectedEOF)
 }
 
 // delay returns the wait before a retry, given how many came before it. It is

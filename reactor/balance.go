@@ -62,18 +62,25 @@ func (r *Reactor) workerWithRoom() (*worker, error) {
 		}
 	}
 	// One scheduler slot always stays free for the program.
-	if least != nil && (r.closed || len(r.workers) >= min(r.maxWorkers, runtime.GOMAXPROCS(0)-1)) {
+	if least != nil && len(r.workers) >= min(r.config.Workers, runtime.GOMAXPROCS(0)-1) {
 		return least, nil
 	}
-	w, err := startWorker(r)
-	switch {
-	case err == nil:
-		r.workers = append(r.workers, w)
-		return w, nil
-	case least != nil:
+	w, err := r.startWorker()
+	if err != nil && least != nil {
 		return least, nil
 	}
-	return nil, err
+	return w, err
+}
+
+// reserveWorker returns a worker for a new socket. It asks again if the one that
+// it found has just retired.
+func (r *Reactor) reserveWorker() (*worker, error) {
+	for {
+		w, err := r.workerWithRoom()
+		if err != nil || w.reserve() {
+			return w, err
+		}
+	}
 }
 
 // account adds a sampled event that has just ended, and at the end of a window looks for relief.
@@ -90,20 +97,19 @@ func (w *worker) account(start clock.Time) {
 	g.measuredAt.Store(int64(end))
 	g.busy, g.surplus = 0, 0
 
-	w.mu.Lock()
-	sockets := w.sockets
-	w.mu.Unlock()
+	sockets := w.socketCount()
 	if percent < saturated || sockets < 2 {
 		return
 	}
-	if relief, _ := w.reactor.workerWithRoom(); relief.gauge.load(end) < roomy {
+	relief, _ := w.reactor.workerWithRoom() // w itself, at worst
+	if relief.gauge.load(end) < roomy {
 		g.relief, g.surplus = relief, max(1, sockets/shedShare)
 	}
 }
 
 // shed gives t away if the worker has a surplus. Taking sockets as their events
 // come picks the busy ones.
-func (w *worker) shed(t *tcpSocket) {
+func (w *worker) shed(t *socket) {
 	if g := &w.gauge; g.surplus > 0 {
 		g.surplus--
 		relief := g.relief

@@ -6,8 +6,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/asynchttp/asynchttp/internal/clock"
 )
 
 // Conn lets goroutines use a session with blocking calls, for a handshake or an
@@ -35,6 +33,9 @@ func NewConn(s *Session) *Conn {
 	return c
 }
 
+// Session returns the session that c is the handler of.
+func (c *Conn) Session() *Session { return c.session }
+
 // Read waits for bytes.
 func (c *Conn) Read(p []byte) (int, error) { return c.wait(&c.read, p) }
 
@@ -46,18 +47,17 @@ func (c *Conn) Write(p []byte) (int, error) { return c.wait(&c.write, p) }
 func (c *Conn) CloseWrite() error {
 	c.write.serial.Lock()
 	defer c.write.serial.Unlock()
-	closed := make(chan error, 1)
-	c.session.do(func() {
-		err := c.session.Flush()
+	var err error
+	c.session.await(func() {
+		err = c.session.Flush()
 		if err == nil {
 			err = c.session.link.closeWrite()
 		}
-		closed <- err
 	})
-	if err := <-closed; err != nil {
+	if err != nil {
 		return err
 	}
-	_, err := c.await(&c.write, nil) // an empty write waits for the flush
+	_, err = c.await(&c.write, nil) // an empty write waits for the flush
 	return err
 }
 
@@ -88,7 +88,7 @@ func (c *Conn) await(k *call, p []byte) (int, error) {
 // connHandler is the side of a Conn that its session sees.
 type connHandler Conn
 
-func (c *connHandler) Turn(clock.Time) {
+func (c *connHandler) Turn(Time) {
 	if k := &c.write; k.waiting.Load() {
 		n, err := c.session.Write(k.p[k.n:])
 		if err == nil {
@@ -110,19 +110,14 @@ func (k *call) advance(n int, err error) {
 	}
 }
 
-// Endpoints is a net.Conn that knows its addresses and can do nothing else, for
-// interfaces that ask for a connection only to describe it.
-type Endpoints struct{ Local, Remote net.Addr }
+// endpoints is a net.Conn that knows its addresses and can do nothing else.
+type endpoints struct{ local, remote net.Addr }
 
-// LocalAddr returns e.Local.
-func (e Endpoints) LocalAddr() net.Addr { return e.Local }
-
-// RemoteAddr returns e.Remote.
-func (e Endpoints) RemoteAddr() net.Addr { return e.Remote }
-
-func (Endpoints) Read([]byte) (int, error)         { return 0, errors.ErrUnsupported }
-func (Endpoints) Write([]byte) (int, error)        { return 0, errors.ErrUnsupported }
-func (Endpoints) Close() error                     { return errors.ErrUnsupported }
-func (Endpoints) SetDeadline(time.Time) error      { return errors.ErrUnsupported }
-func (Endpoints) SetReadDeadline(time.Time) error  { return errors.ErrUnsupported }
-func (Endpoints) SetWriteDeadline(time.Time) error { return errors.ErrUnsupported }
+func (e endpoints) LocalAddr() net.Addr            { return e.local }
+func (e endpoints) RemoteAddr() net.Addr           { return e.remote }
+func (endpoints) Read([]byte) (int, error)         { return 0, errors.ErrUnsupported }
+func (endpoints) Write([]byte) (int, error)        { return 0, errors.ErrUnsupported }
+func (endpoints) Close() error                     { return errors.ErrUnsupported }
+func (endpoints) SetDeadline(time.Time) error      { return errors.ErrUnsupported }
+func (endpoints) SetReadDeadline(time.Time) error  { return errors.ErrUnsupported }
+func (endpoints) SetWriteDeadline(time.Time) error { return errors.ErrUnsupported }

@@ -2,11 +2,7 @@
 
 package reactor
 
-import (
-	"time"
-
-	"github.com/asynchttp/asynchttp/internal/clock"
-)
+import "time"
 
 // fineTimer is never open here, so workers do not pace themselves: that relies
 // on the order of epoll's events, and has been measured on Linux only.
@@ -19,8 +15,7 @@ func (fineTimer) close()              {}
 // ticker is absent for the same reason.
 type ticker struct{}
 
-func (*worker) keepTicking()       {}
-func (ticker) tick(int) bool       { return false }
-func (ticker) ticking() bool       { return false }
-func (ticker) handOver(clock.Time) {}
-func (ticker) close()              {}
+func (*worker) keepTicking() {}
+func (ticker) owns(int) bool { return false }
+func (ticker) tick()         {}
+func (ticker) close()        {}

@@ -42,7 +42,9 @@ type pace struct {
 // noteTraffic may run on any goroutine. Two at once can lose a minimum, which
 // costs one window's precision.
 func (w *worker) noteTraffic(n int, latency time.Duration) {
-	if p := &w.pace; p.traffic.Add(int64(n)) == int64(n) || int64(latency) < p.quickest.Load() {
+	p := &w.pace
+	first := p.traffic.Add(int64(n)) == int64(n)
+	if first || int64(latency) < p.quickest.Load() {
 		p.quickest.Store(int64(latency))
 	}
 }
@@ -56,7 +58,8 @@ func (w *worker) setPace(now clock.Time) {
 	}
 	w.keepTicking()
 	p.windowBegan, p.period = now, min(time.Duration(p.quickest.Load())/cycleShare, maxCycle)
-	if time.Duration(p.traffic.Swap(0)/answerWorth)*p.period < minBatch*window || !p.timer.open() {
+	answers := p.traffic.Swap(0) / answerWorth
+	if w.reactor.config.LowLatency || time.Duration(answers)*p.period < minBatch*window || !p.timer.open() {
 		p.period = 0
 		return
 	}

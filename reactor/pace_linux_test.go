@@ -125,7 +125,7 @@ func TestPacingThatBeginsInTheQueueRunsAndStopsWhenIdle(t *testing.T) {
 }
 
 func TestAPacedWorkerLosesNoEvent(t *testing.T) {
-	r := New(1)
+	r := New(Config{Workers: 1})
 	t.Cleanup(r.Close)
 	p, addr := newProbe(t, r), serve(t, echo)
 
@@ -172,35 +172,6 @@ func timers(t *testing.T) (fds []int) {
 		}
 	}
 	return fds
-}
-
-func TestOnOneCoreAnEventYieldsUnlessTheProgramIsBusy(t *testing.T) {
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	// The scheduler is not exact in either direction, so the majority decides.
-	mostlyYields := func(prepare func(*ticker)) bool {
-		const trials = 100
-		yields := 0
-		for range trials {
-			var tk ticker
-			prepare(&tk)
-			woken := make(chan struct{})
-			go close(woken)
-			tk.handOver(clock.Now())
-			select {
-			case <-woken:
-				yields++
-			default:
-				<-woken
-			}
-		}
-		return yields > trials/2
-	}
-	if !mostlyYields(func(*ticker) {}) {
-		t.Error("a woken goroutine did not run")
-	}
-	if mostlyYields(func(tk *ticker) { tk.handOver(clock.Now() - clock.Time(2*busyProgram)) }) {
-		t.Error("the worker yields again after a slow yield")
-	}
 }
 
 func TestOnOneCoreTheTickerStopsWhenIdleAndCloseTakesTheTimers(t *testing.T) {

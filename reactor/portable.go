@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/asynchttp/asynchttp/internal/buffer"
+	"github.com/asynchttp/asynchttp/internal/dispatch"
+	"github.com/asynchttp/asynchttp/internal/errno"
 )
 
 const (
@@ -25,14 +27,13 @@ const (
 // Adopt makes a portable session of conn, and takes over closing it. It costs a
 // goroutine, and works with any net.Conn on any system.
 func (r *Reactor) Adopt(conn net.Conn) (*Session, error) {
-	s, err := r.admit()
-	if err != nil {
+	s := &Session{remote: conn.RemoteAddr()}
+	p := &portable{session: s, conn: conn, local: conn.LocalAddr(), consumed: make(chan struct{}, 1)}
+	if err := r.register(s, p); err != nil {
 		_ = conn.Close()
 		return nil, err
 	}
-	p := &portable{session: s, conn: conn, local: conn.LocalAddr(), consumed: make(chan struct{}, 1)}
-	s.link, s.remote = p, conn.RemoteAddr()
-	go p.receive()
+	go dispatch.Try(p.receive, func(err error) { p.deliver(nil, err) })
 	s.drive()
 	return s, nil
 }
@@ -52,33 +53,40 @@ type portable struct {
 	writeErr error
 }
 
-func (p *portable) receive() {
+// receive reads until it can return why there is no more.
+func (p *portable) receive() error {
 	for size := portableIdleRead; ; {
 		b := buffer.Get(size)
 		n, err := p.conn.Read(b.B[:size])
 		if err == io.EOF { //nolint:errorlint // an EOF that is wrapped is a failure
 			err = p.causeOfEOF()
 		}
-		p.mu.Lock()
-		p.unread, p.readErr = b.B[:n], err
-		p.mu.Unlock()
-		p.session.Wake()
+		err = errno.Portable(err)
 		if n > 0 {
+			p.deliver(b.B[:n], err)
 			if _, open := <-p.consumed; !open {
-				return
+				return ErrClosed
 			}
 		}
 		buffer.Put(b)
 		if err != nil {
-			return
+			return err
 		}
-		if size = portableIdleRead; n >= portableIdleRead {
+		size = portableIdleRead
+		if n >= portableIdleRead {
 			size = portableBusyRead
 		}
 	}
 }
 
-// causeOfEOF tells a reset from an orderly close. The system reports a reset
+func (p *portable) deliver(data []byte, err error) {
+	p.mu.Lock()
+	p.unread, p.readErr = data, err
+	p.mu.Unlock()
+	p.session.Wake()
+}
+
+// causeOfEOF tells a failure from an orderly close. The system reports a failure
 // once, so a Write may have taken it, and may not have come back with it yet.
 func (p *portable) causeOfEOF() error {
 	err := p.flush()
@@ -86,10 +94,17 @@ func (p *portable) causeOfEOF() error {
 		time.Sleep(wait)
 		err = p.flush()
 	}
-	if errors.Is(err, syscall.ECONNRESET) {
+	if endedAbruptly(err) {
 		return err
 	}
 	return io.EOF
+}
+
+// endedAbruptly reports whether err, from a socket, means that the end of its
+// input is no orderly close. EPIPE only says that we wrote after such a close.
+func endedAbruptly(err error) bool {
+	_, fromSystem := errors.AsType[syscall.Errno](err)
+	return fromSystem && !errors.Is(err, syscall.EPIPE)
 }
 
 func (p *portable) mayRead() bool {
@@ -108,7 +123,8 @@ func (p *portable) read(dst []byte) (int, error) {
 		return 0, ErrWouldBlock
 	}
 	n := copy(dst, p.unread)
-	if p.unread = p.unread[n:]; len(p.unread) == 0 {
+	p.unread = p.unread[n:]
+	if len(p.unread) == 0 {
 		p.consumed <- struct{}{}
 	}
 	return n, nil
@@ -119,15 +135,13 @@ func (p *portable) write(src []byte) (int, error) {
 		return 0, err
 	}
 	src = src[:min(len(src), portableWrite)]
-	p.beginWrite()
-	go p.send(buffer.Append(nil, src))
+	b := buffer.Append(nil, src)
+	p.startWrite(func() error {
+		_, err := p.conn.Write(b.B)
+		buffer.Put(b)
+		return err
+	})
 	return len(src), nil
-}
-
-func (p *portable) send(b *buffer.Buffer) {
-	_, err := p.conn.Write(b.B)
-	buffer.Put(b)
-	p.endWrite(err)
 }
 
 func (p *portable) closeWrite() error {
@@ -135,20 +149,20 @@ func (p *portable) closeWrite() error {
 	if !ok {
 		return errors.ErrUnsupported
 	}
-	p.beginWrite()
-	go func() { p.endWrite(conn.CloseWrite()) }()
+	p.startWrite(conn.CloseWrite)
 	return nil
 }
 
-func (p *portable) beginWrite() {
+func (p *portable) startWrite(write func() error) {
 	p.mu.Lock()
-	defer p.mu.Unlock()
 	p.writing = true
+	p.mu.Unlock()
+	go func() { dispatch.Try(write, p.endWrite) }()
 }
 
 func (p *portable) endWrite(err error) {
 	p.mu.Lock()
-	p.writing, p.writeErr = false, err
+	p.writing, p.writeErr = false, errno.Portable(err)
 	p.mu.Unlock()
 	p.session.signal(writable)
 }
@@ -179,8 +193,5 @@ func (p *portable) localAddr() net.Addr { return p.local }
 
 func (p *portable) close() {
 	close(p.consumed)
-	go func() {
-		_ = p.conn.Close()
-		p.session.reactor.dismiss(p.session)
-	}()
+	go dispatch.Try(p.conn.Close, func(error) { p.session.reactor.unregister(p.session) })
 }

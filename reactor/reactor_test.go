@@ -51,7 +51,7 @@ func serve(t *testing.T, handle func(net.Conn)) netip.AddrPort {
 func echo(conn net.Conn) { _, _ = io.Copy(conn, conn) }
 
 func newReactor(t *testing.T) *Reactor {
-	r := New(4)
+	r := New(Config{Workers: 4})
 	t.Cleanup(r.Close)
 	return r
 }
@@ -117,7 +117,7 @@ func TestTLSWorksInsideTLS(t *testing.T) {
 	onBothKinds(t, func(conn net.Conn) { echo(tls.Server(tls.Server(conn, server), server)) }, func(t *testing.T, s *Session) {
 		conn := NewConn(s)
 		for range 2 {
-			if _, err := conn.StartTLS(context.Background(), client); err != nil {
+			if _, _, err := conn.StartTLS(context.Background(), client); err != nil {
 				t.Fatal(err)
 			}
 		}

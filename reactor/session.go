@@ -11,7 +11,7 @@ import (
 
 const (
 	// turnBudget is the bytes that a session moves each way before others get a turn:
-	// about 100 µs of copying, which makes the hand-over a cost of 2%.
+	// about 100 µs of copying, which makes the switch a cost of 2%.
 	turnBudget = 256 << 10
 
 	// maxTurns is how many turns a goroutine runs in a row before it leaves the
@@ -41,7 +41,7 @@ type Handler interface {
 	// something changed: bytes arrived, room to write appeared, a deadline
 	// passed, the session was interrupted or woken. A handler pauses reading by
 	// not calling Read, and resumes by calling it in a later turn.
-	Turn(now clock.Time)
+	Turn(now Time)
 }
 
 // link is a non-blocking byte stream: a socket, a net.Conn, or TLS over a link.
@@ -64,13 +64,13 @@ const (
 	due                         // something happened since the last turn began
 	readable                    // the rest say what
 	writable
-	hungUp
+	shortReads // a read may stop short with more to come, and no event would follow
 	alarmed
 	tasked
 )
 
-// Session is one connection's byte stream. Wake, Schedule, Attach and
-// Interrupt are safe from any goroutine. The other methods belong to its turns.
+// Session is one connection's byte stream. Wake, Schedule, Attach, Interrupt and
+// RemoteAddr are safe from any goroutine. The other methods belong to its turns.
 type Session struct {
 	reactor *Reactor
 	state   atomic.Uint32
@@ -83,19 +83,13 @@ type Session struct {
 	handler Handler
 	link    link
 	worker  *worker // nil for a portable session, and once closed
-	ready   events  // readable, writable and hungUp, until the socket says otherwise
+	ready   events  // readable, writable and shortReads, until the socket says otherwise
 	err     error   // set once closed
 	written int64
 	budget  struct{ read, write int }
 	yielded bool
 	alarm   *time.Timer
-	alarmAt clock.Time
-}
-
-func newSession(r *Reactor) *Session {
-	s := &Session{reactor: r, alarmAt: clock.Never}
-	s.state.Store(held)
-	return s
+	alarmAt Time
 }
 
 // Wake gives the handler a turn: on this goroutine, now, unless one is running.
@@ -105,7 +99,7 @@ func (s *Session) Wake() { s.signal(0) }
 // else happens meanwhile shares it.
 func (s *Session) Schedule() {
 	if s.state.Or(held|due)&held == 0 {
-		s.handOver()
+		s.requeue()
 	}
 }
 
@@ -115,8 +109,12 @@ func (s *Session) Attach(h Handler) { s.do(func() { s.handler = h }) }
 // Interrupt closes the session in its next turn, where Read and Write return err.
 func (s *Session) Interrupt(err error) { s.do(func() { s.CloseWith(err) }) }
 
-// Endpoints returns the session's two ends. It costs a system call.
-func (s *Session) Endpoints() Endpoints { return Endpoints{s.link.localAddr(), s.remote} }
+// RemoteAddr returns the peer's address.
+func (s *Session) RemoteAddr() net.Addr { return s.remote }
+
+// Endpoints returns a net.Conn that gives the session's two addresses and can do
+// nothing else. It costs a system call.
+func (s *Session) Endpoints() net.Conn { return endpoints{s.link.localAddr(), s.remote} }
 
 // Read returns bytes that have arrived, or else an error: ErrWouldBlock, io.EOF
 // after an orderly close, or the failure.
@@ -179,7 +177,7 @@ func (s *Session) Delivered() int64 {
 
 // WakeAt asks for a turn no later than deadline. It may come earlier, so a
 // handler asks again in every turn. Moving a deadline back costs nothing.
-func (s *Session) WakeAt(deadline clock.Time) {
+func (s *Session) WakeAt(deadline Time) {
 	if deadline >= s.alarmAt || s.err != nil {
 		return
 	}
@@ -233,6 +231,13 @@ func (s *Session) do(task func()) {
 	s.signal(tasked)
 }
 
+// await is like do, and waits for the task.
+func (s *Session) await(task func()) {
+	done := make(chan struct{})
+	s.do(func() { task(); close(done) })
+	<-done
+}
+
 // signal records what happened, and takes the turn if it is free. If it is not,
 // its holder sees due before letting go.
 func (s *Session) signal(happened events) {
@@ -252,11 +257,11 @@ func (s *Session) drive() {
 			return
 		}
 	}
-	s.handOver()
+	s.requeue()
 }
 
-// handOver passes the turn, which the caller holds, to another goroutine.
-func (s *Session) handOver() {
+// requeue passes the turn, which the caller holds, to another goroutine.
+func (s *Session) requeue() {
 	if s.worker == nil {
 		go s.drive()
 	} else {
@@ -265,7 +270,7 @@ func (s *Session) handOver() {
 }
 
 func (s *Session) turn(happened events) {
-	s.ready |= happened & (readable | writable | hungUp)
+	s.ready |= happened & (readable | writable | shortReads)
 	s.budget.read, s.budget.write, s.yielded = turnBudget, turnBudget, false
 	if happened&alarmed != 0 {
 		s.alarmAt = clock.Never

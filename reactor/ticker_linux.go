@@ -6,20 +6,11 @@ import (
 
 	"github.com/panjf2000/gnet/v2/pkg/netpoll"
 	"golang.org/x/sys/unix"
-
-	"github.com/asynchttp/asynchttp/internal/clock"
 )
 
 const (
 	tickPeriod = time.Millisecond // the precision of the runtime's own timers
 	quietTicks = 20               // by then the runtime has taken the slot back by itself
-
-	samePoll = time.Microsecond // events closer than this had no wait between them
-
-	// A goroutine that computes keeps the slot for 10 ms at every yield, so after
-	// one that took long the worker makes no extra ones for a while.
-	busyProgram = 5 * time.Millisecond
-	busyPause   = time.Second
 )
 
 // ticker serves a program with a single scheduler slot. A worker that waits in
@@ -28,7 +19,6 @@ const (
 type ticker struct {
 	attachment netpoll.PollAttachment // FD is 0 until it is needed
 	ticksLeft  int
-	handOverAt clock.Time // the earliest event that is followed by a yield
 }
 
 // keepTicking is called now and then while there are events.
@@ -55,34 +45,17 @@ func (w *worker) openTicker() bool {
 	return t.attachment.FD != 0
 }
 
-// tick reports whether fd is the ticker's, and if so lets the program run.
-func (t *ticker) tick(fd int) bool {
-	if fd != t.attachment.FD {
-		return false
-	}
+func (t *ticker) owns(fd int) bool { return fd == t.attachment.FD }
+
+// tick lets the program run.
+func (t *ticker) tick() {
 	var count [8]byte
-	_, _ = unix.Read(fd, count[:])
-	if t.ticksLeft--; t.ticksLeft <= 0 {
+	_, _ = unix.Read(t.attachment.FD, count[:])
+	t.ticksLeft--
+	if t.ticksLeft <= 0 {
 		t.setPeriod(0)
 	}
 	runtime.Gosched()
-	return true
-}
-
-func (t *ticker) ticking() bool { return t.ticksLeft > 0 }
-
-// handOver follows an event, and if it was the first of a poll lets whoever it
-// woke run. The poller yields once before it waits, but one time in 61 the
-// scheduler hands the slot straight back, and they would wait for the next tick.
-func (t *ticker) handOver(began clock.Time) {
-	if began >= t.handOverAt {
-		runtime.Gosched()
-	}
-	now, pause := clock.Now(), samePoll
-	if now.Sub(began) > busyProgram {
-		pause = busyPause
-	}
-	t.handOverAt = max(t.handOverAt, now.Deadline(pause))
 }
 
 func (t *ticker) setPeriod(period time.Duration) bool {

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"net"
+	"time"
 
 	"github.com/asynchttp/asynchttp/internal/buffer"
 )
@@ -14,66 +15,88 @@ const (
 	// their overhead fit a 128 KiB buffer and leave in one system call.
 	maxSeal = 7 * 16 << 10
 
-	// crypto/tls reads little more than a record at a time. A copy from a bigger
-	// read is cheaper than a system call for each.
-	readAhead = 128 << 10
-
-	// maxUnsent bounds what a peer that never reads can make us hold by asking
-	// for key updates.
-	maxUnsent = 1 << 20
+	// closeNotifyWait bounds a blocking close_notify to a peer that does not read.
+	closeNotifyWait = 100 * time.Millisecond
 )
 
-var errUnread = errors.New("tls: peer asks for key updates and does not read them")
-
 // StartTLS runs a client handshake on the calling goroutine, because crypto/tls
-// cannot resume one, and since certificate checks and hooks may be slow. From
-// then on the session carries plaintext, and records are handled in its turns.
-// It may be called again, for TLS inside a TLS tunnel. The context is only for
-// the config's hooks: interrupt the session to stop a handshake.
-func (c *Conn) StartTLS(ctx context.Context, config *tls.Config) (tls.ConnectionState, error) {
+// cannot resume one, and since certificate checks and hooks may be slow. The
+// context is only for the config's hooks: interrupt the session to stop a handshake.
+//
+// The Conn that it returns carries plaintext and takes the place of c. It can
+// start TLS again, inside a TLS tunnel. Its session is that of c, whose turns
+// now handle the records, unless the server may renegotiate. That is another
+// handshake, so it takes a portable session.
+func (c *Conn) StartTLS(ctx context.Context, config *tls.Config) (*Conn, tls.ConnectionState, error) {
 	s := c.session
-	l := &tlsLink{records: records{Endpoints: Endpoints{Remote: s.remote}, handshake: c}}
+	l := &tlsLink{records: records{endpoints: endpoints{remote: s.remote}, blocking: c}, holding: true}
 	l.conn = tls.Client(&l.records, config)
 	if err := l.conn.HandshakeContext(ctx); err != nil {
-		return tls.ConnectionState{}, err
+		return nil, tls.ConnectionState{}, err
 	}
 	state := l.conn.ConnectionState()
+
+	if config.Renegotiation != tls.RenegotiateNever && state.Version < tls.VersionTLS13 {
+		s.await(func() { l.local = s.link.localAddr() })
+		portable, err := s.reactor.Adopt(blockingTLS{l.conn, c})
+		if err != nil {
+			return nil, state, err
+		}
+		return NewConn(portable), state, nil
+	}
 	// A turn that is running now would serve the caller's next Write in clear.
-	installed := make(chan struct{})
-	s.do(func() {
-		l.handshake, l.under, s.link = nil, s.link, l
-		close(installed)
-	})
-	<-installed
-	return state, nil
+	s.await(func() { l.blocking, l.under, s.link = nil, s.link, l })
+	return c, state, nil
+}
+
+// blockingTLS is a tls.Conn that closes the Conn under it.
+type blockingTLS struct {
+	*tls.Conn
+	under *Conn
+}
+
+func (b blockingTLS) Close() error {
+	giveUp := time.AfterFunc(closeNotifyWait, func() { _ = b.under.Close() })
+	defer giveUp.Stop()
+	_ = b.Conn.Close()
+	return b.under.Close()
 }
 
 // tlsLink is plaintext over another link.
 type tlsLink struct {
 	records
 	conn    *tls.Conn
-	drained bool // conn holds no whole record
+	readErr error // kept here, since conn forgets an error that calls itself temporary
+
+	// What conn may have in hand.
+	holding   bool // records that it read along with the handshake
+	plaintext bool // the rest of a record that did not fit the last read
 }
 
-func (l *tlsLink) mayRead() bool { return !l.drained || l.under.mayRead() }
+func (l *tlsLink) mayRead() bool {
+	return l.holding || l.plaintext || l.readErr != nil || l.records.mayRead()
+}
 
 func (l *tlsLink) read(p []byte) (int, error) {
-	if !l.mayRead() {
-		return 0, ErrWouldBlock
-	}
-	var total int
-	var err error
-	for total < len(p) && err == nil {
-		var n int
-		n, err = l.conn.Read(p[total:])
+	total := 0
+	for total < len(p) && l.readErr == nil && l.mayRead() {
+		n, err := l.conn.Read(p[total:])
 		total += n
+		l.plaintext = total == len(p)
+		if errors.Is(err, ErrWouldBlock) {
+			l.holding = false
+			break
+		}
+		l.readErr = err
 	}
-	l.drained = errors.Is(err, ErrWouldBlock)
 	_ = l.flush() // reading may have answered a key update
-	if total > 0 {
-		return total, nil // conn repeats a lasting error
+	switch {
+	case total > 0:
+		return total, nil
+	case l.readErr != nil:
+		return 0, l.readErr
 	}
-	return 0, err
+	return 0, ErrWouldBlock
 }
 
 func (l *tlsLink) write(p []byte) (int, error) {
@@ -124,51 +147,4 @@ func (l *tlsLink) close() {
 	buffer.Put(l.ahead)
 	l.unsent, l.sent, l.ahead = nil, 0, nil
 	l.under.close()
-}
-
-// records is the net.Conn under crypto/tls. It blocks during the handshake.
-// Afterwards it accepts every write, since a write error would be permanent.
-type records struct {
-	Endpoints
-	handshake *Conn
-	under     link
-	unsent    *buffer.Buffer
-	sent      int            // of unsent
-	ahead     *buffer.Buffer // read from under, and not yet by crypto/tls
-	taken     int            // of ahead
-}
-
-func (r *records) Read(p []byte) (int, error) {
-	if r.handshake != nil {
-		return r.handshake.Read(p)
-	}
-	if r.ahead == nil {
-		if !r.under.mayRead() {
-			return 0, ErrWouldBlock
-		}
-		ahead := buffer.Get(readAhead)
-		n, err := r.under.read(ahead.B[:readAhead])
-		if err != nil {
-			buffer.Put(ahead)
-			return 0, err
-		}
-		r.ahead, r.taken, ahead.B = ahead, 0, ahead.B[:n]
-	}
-	n := copy(p, r.ahead.B[r.taken:])
-	if r.taken += n; r.taken == len(r.ahead.B) {
-		buffer.Put(r.ahead)
-		r.ahead = nil
-	}
-	return n, nil
-}
-
-func (r *records) Write(p []byte) (int, error) {
-	if r.handshake != nil {
-		return r.handshake.Write(p)
-	}
-	if r.unsent != nil && len(r.unsent.B) > maxUnsent {
-		return 0, errUnread
-	}
-	r.unsent = buffer.Append(r.unsent, p)
-	return len(p), nil
 }

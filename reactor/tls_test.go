@@ -23,7 +23,7 @@ func TestATurnThatOutlastsTheHandshakeWritesNothingInClear(t *testing.T) {
 			<-inTurn
 		})
 		conn := NewConn(s)
-		if _, err := conn.StartTLS(t.Context(), client); err != nil {
+		if _, _, err := conn.StartTLS(t.Context(), client); err != nil {
 			t.Fatal(err)
 		}
 		checkEcho(t, conn, 100)

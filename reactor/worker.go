@@ -4,123 +4,139 @@ package reactor
 
 import (
 	"errors"
-	"os"
+	"slices"
 	"sync"
-	"syscall"
+	"time"
 
 	gneterrors "github.com/panjf2000/gnet/v2/pkg/errors"
 	"github.com/panjf2000/gnet/v2/pkg/netpoll"
-	"golang.org/x/sys/unix"
 
 	"github.com/asynchttp/asynchttp/internal/clock"
 )
+
+// linger is how long a worker outlives its last socket. Starting one costs about
+// a thousandth of this.
+const linger = 20 * time.Millisecond
 
 // worker is a goroutine that waits on one poller and runs sessions' turns.
 type worker struct {
 	reactor *Reactor
 	poller  *netpoll.Poller
-	stopped chan struct{}
+	table   socketTable
 	gauge   gauge
 	pace    pace
 	ticker  ticker
 
-	// A pipe announces the queue. Poller.Trigger would allocate, and runs a task
+	// The bell announces the queue. Poller.Trigger would allocate, and runs a task
 	// that reposts itself before any further I/O.
-	bell     [2]int
-	bellSlot netpoll.PollAttachment
-	running  []*Session // the queue's other half, kept for its capacity
+	bell           bell
+	bellAttachment netpoll.PollAttachment
+	running        []*Session    // the queue's other half, kept for its capacity
+	wanted         chan struct{} // tells an idle worker that it has a socket again
 
-	mu       sync.Mutex
-	slots    []*slot // by descriptor
-	sockets  int
-	queue    []*Session // each with its turn held
-	rung     bool       // the queue will be run without another ring
-	stopping bool
+	mu      sync.Mutex
+	sockets int        // reserved ones included
+	queue   []*Session // each with its turn held
+	rung    bool       // the queue will be run without another ring
+	retired bool
 }
 
-// slot is a descriptor's registration. It outlives the descriptor, because
-// under the poll_opt tag the kernel holds a pointer to it, which an event
-// already fetched may still carry.
-type slot struct {
-	attachment netpoll.PollAttachment
-	socket     *tcpSocket
-}
-
-func startWorker(r *Reactor) (*worker, error) {
-	poller, err := netpoll.OpenPoller()
-	if err != nil {
+// startWorker needs the reactor's lock.
+func (r *Reactor) startWorker() (*worker, error) {
+	w := &worker{reactor: r, wanted: make(chan struct{}, 1)}
+	var err error
+	if w.poller, err = netpoll.OpenPoller(); err != nil {
 		return nil, err
 	}
-	w := &worker{reactor: r, poller: poller, stopped: make(chan struct{}), bell: [2]int{-1, -1}}
-	if err := w.openBell(); err != nil {
+	if w.bell, err = openBell(); err != nil {
+		_ = w.poller.Close()
+		return nil, err
+	}
+	w.bellAttachment = netpoll.PollAttachment{FD: w.bell.fd, Callback: w.onEvent}
+	if err := w.poller.AddRead(&w.bellAttachment, true); err != nil {
 		w.closeDescriptors()
 		return nil, err
 	}
-	go w.run()
+	r.workers = append(r.workers, w)
+	r.running.Go(w.run)
 	return w, nil
 }
 
-func (w *worker) openBell() (err error) {
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	var ends [2]int
-	if err := unix.Pipe(ends[:]); err != nil {
-		return os.NewSyscallError("pipe", err)
-	}
-	for i, fd := range ends {
-		unix.CloseOnExec(fd)
-		var moveErr error
-		w.bell[i], moveErr = nonZero(fd)
-		err = errors.Join(err, moveErr, unix.SetNonblock(w.bell[i], true))
-	}
-	if err != nil {
-		return err
-	}
-	w.bellSlot = netpoll.PollAttachment{FD: w.bell[0], Callback: w.onEvent}
-	return w.poller.AddRead(&w.bellSlot, true)
-}
-
 func (w *worker) run() {
+	defer w.closeDescriptors()
+	if !w.awaitSockets() {
+		return
+	}
 	if err := w.poll(); !errors.Is(err, gneterrors.ErrEngineShutdown) {
 		// Only a descriptor closed behind our back does this; the runtime's own poller gives up too.
 		panic("reactor: poller failed: " + err.Error())
 	}
-	w.closeDescriptors()
-	close(w.stopped)
 }
 
 func (w *worker) closeDescriptors() {
 	w.pace.timer.close()
 	w.ticker.close()
 	_ = w.poller.Close()
-	_ = unix.Close(w.bell[0])
-	_ = unix.Close(w.bell[1])
+	w.bell.close()
 }
 
-// stop ends a worker that has no sessions left, and waits for it.
-func (w *worker) stop() {
-	w.mu.Lock()
-	w.stopping = true
-	w.ring()
-	w.mu.Unlock()
-	<-w.stopped
+// awaitSockets reports whether the worker has a socket, or gets one soon. If not,
+// it has retired. It waits outside the poller, where it would hold a thread.
+func (w *worker) awaitSockets() bool {
+	for w.socketCount() == 0 {
+		select {
+		case <-w.wanted:
+			continue
+		case <-time.After(linger):
+		case <-w.reactor.lifetime.Done():
+		}
+		return !w.retire()
+	}
+	return true
 }
 
-// watch sends fd's events to t.
-func (w *worker) watch(fd int, t *tcpSocket) error {
+// retire takes the worker out of service, unless it has been given a socket.
+func (w *worker) retire() bool {
+	r := w.reactor
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	w.mu.Lock()
-	if missing := fd + 1 - len(w.slots); missing > 0 {
-		w.slots = append(w.slots, make([]*slot, missing)...)
+	defer w.mu.Unlock()
+	w.retired = w.sockets == 0
+	if w.retired {
+		r.workers = slices.DeleteFunc(r.workers, func(other *worker) bool { return other == w })
 	}
-	if w.slots[fd] == nil {
-		w.slots[fd] = &slot{attachment: netpoll.PollAttachment{FD: fd, Callback: w.bellSlot.Callback}}
+	return w.retired
+}
+
+func (w *worker) socketCount() int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.sockets
+}
+
+// reserve keeps the worker running for a socket that it is about to watch. It
+// reports false if the worker has retired.
+func (w *worker) reserve() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.retired {
+		return false
 	}
-	s := w.slots[fd]
-	s.socket = t
 	w.sockets++
+	if w.sockets == 1 && len(w.wanted) == 0 {
+		w.wanted <- struct{}{}
+	}
+	return true
+}
+
+// watch sends fd's events to t. If it fails, the reservation is over.
+func (w *worker) watch(fd int, t *socket) error {
+	w.mu.Lock()
+	attachment := w.table.add(fd, t, w.bellAttachment.Callback)
 	w.mu.Unlock()
 
-	err := w.poller.AddReadWrite(&s.attachment, true)
+	err := w.poller.AddReadWrite(attachment, true)
 	if err != nil {
 		w.forget(fd)
 	}
@@ -131,8 +147,11 @@ func (w *worker) watch(fd int, t *tcpSocket) error {
 func (w *worker) forget(fd int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.slots[fd].socket = nil
+	w.table.remove(fd)
 	w.sockets--
+	if w.sockets == 0 {
+		w.ring()
+	}
 }
 
 // enqueue takes over the turn of s, to run after the events now pending.
@@ -143,40 +162,33 @@ func (w *worker) enqueue(s *Session) {
 	w.ring()
 }
 
-// ring needs the lock. A worker that has stopped stays rung, so its closed pipe
-// is never written to.
+// ring needs the lock.
 func (w *worker) ring() {
 	if !w.rung {
 		w.rung = true
-		_, _ = unix.Write(w.bell[1], []byte{0})
+		w.bell.ring()
 	}
 }
 
 func (w *worker) onEvent(fd int, event netpoll.IOEvent, flags netpoll.IOFlags) error {
-	if fd == w.bell[0] {
-		if stopping := w.answerBell(); stopping {
+	switch {
+	case fd == w.bell.fd:
+		w.answerBell()
+		if !w.awaitSockets() {
 			return gneterrors.ErrEngineShutdown
 		}
-		return nil
+	case w.ticker.owns(fd):
+		w.ticker.tick()
+	default:
+		w.runSocket(fd, translate(event, flags))
 	}
-	if w.ticker.tick(fd) {
-		return nil
-	}
-	if w.ticker.ticking() && w.pace.period == 0 {
-		defer w.ticker.handOver(clock.Now())
-	}
-	if w.gauge.sample() {
-		defer w.account(clock.Now())
-	}
-	w.runSocket(fd, translate(event, flags))
 	return nil
 }
 
 // answerBell runs the queue. The bell's event comes behind those that were
 // pending when it rang, so it also marks the end of a paced cycle.
-func (w *worker) answerBell() (stopping bool) {
-	var ring [1]byte
-	_, _ = unix.Read(w.bell[0], ring[:])
+func (w *worker) answerBell() {
+	w.bell.silence()
 	if w.pace.period > 0 {
 		w.endCycle()
 	} else {
@@ -185,11 +197,11 @@ func (w *worker) answerBell() (stopping bool) {
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.rung = false
 	// The queue's turns may have begun the pacing, and their ring did nothing.
-	if w.rung = w.stopping; len(w.queue) > 0 || w.pace.period > 0 {
+	if len(w.queue) > 0 || w.pace.period > 0 {
 		w.ring()
 	}
-	return w.stopping
 }
 
 // runQueue reports whether it left the queue empty.
@@ -197,6 +209,9 @@ func (w *worker) runQueue() (drained bool) {
 	w.mu.Lock()
 	w.running, w.queue = w.queue, w.running[:0]
 	w.mu.Unlock()
+	if len(w.running) == 0 {
+		return true
+	}
 	for _, s := range w.running {
 		w.runQueued(s)
 	}
@@ -214,18 +229,21 @@ func (w *worker) runQueued(s *Session) {
 }
 
 func (w *worker) runSocket(fd int, happened events) {
-	w.mu.Lock()
-	t := w.slots[fd].socket
-	w.mu.Unlock()
-	if t != nil {
+	if w.gauge.sample() {
+		defer w.account(clock.Now())
+	}
+	if t := w.table.get(fd); t != nil {
 		t.session.signal(happened)
 		w.shed(t)
 	}
 }
 
 func translate(event netpoll.IOEvent, flags netpoll.IOFlags) (happened events) {
-	if netpoll.IsErrorEvent(event, flags) || peerClosed(event) {
-		return readable | writable | hungUp
+	if netpoll.IsErrorEvent(event, flags) {
+		return readable | writable | shortReads
+	}
+	if mayReadShort(event) {
+		happened |= shortReads
 	}
 	if netpoll.IsReadEvent(event) {
 		happened |= readable

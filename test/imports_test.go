@@ -69,6 +69,7 @@ var layers = []layer{
 	{[]string{"future", "exchange/message"}, slices.Concat(standardHTTP, socketAPIs)},
 	{[]string{"internal/fault", "internal/field"}, slices.Concat(standardHTTP, socketAPIs)},
 	{[]string{"internal/buffer", "internal/clock", "internal/dispatch"}, slices.Concat(socketAPIs, anyHTTP)},
+	{[]string{"internal/errno"}, anyHTTP},
 }
 
 func TestImportsPointDownTheTableOfPackages(t *testing.T) {

@@ -2,7 +2,6 @@ package test
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"net/http"
 	"sync"
@@ -25,10 +24,10 @@ func TestTheZeroConfigWorks(t *testing.T) {
 func TestABadConfigIsAnErrorThatNamesTheField(t *testing.T) {
 	over(t, plain, func(e *env) {
 		for field, cfg := range map[string]Config{
-			"Workers":            {Workers: -1},
-			"Protocol":           {Protocol: 9},
-			"BodyMode":           {BodyMode: 9},
-			"Renegotiation":      {TLS: &tls.Config{Renegotiation: tls.RenegotiateFreelyAsClient}},
+			"Workers":  {Workers: -1},
+			"Protocol": {Protocol: 9},
+			"BodyMode": {BodyMode: 9},
+
 			"MaxPerRoute":        {Pool: PoolConfig{MaxPerRoute: 3, MaxTotal: 2}},
 			"MinIdle":            {Pool: PoolConfig{MinIdle: 3, MaxPerRoute: 2}},
 			"MaxPendingPerRoute": {Pool: PoolConfig{MaxPendingPerRoute: 3, MaxPending: 2}},

@@ -11,11 +11,16 @@ import (
 	"fmt"
 	"runtime/debug"
 	"sync"
+	"time"
 )
 
 // maxParked bounds the runners kept between bursts. A burst rarely wakes more
 // than two unless callbacks block, and then a new stack is the lesser cost.
 const maxParked = 8
+
+// parkedLife bounds how long they are kept, so that a Dispatcher that is no
+// longer used holds no goroutine.
+const parkedLife = 100 * time.Millisecond
 
 // Task is a unit of work.
 type Task = interface{ Run() }
@@ -33,6 +38,7 @@ type Dispatcher struct {
 	next     int  // index in queue of the first task not yet taken
 	summoned bool // a runner is on its way to the queue
 	parked   []chan struct{}
+	sweeping bool // a timer will end the parked runners
 	retired  bool
 }
 
@@ -53,6 +59,18 @@ func (d *Dispatcher) Retire() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.retired = true
+	d.endParked()
+}
+
+func (d *Dispatcher) sweep() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.sweeping = false
+	d.endParked()
+}
+
+// endParked needs the lock.
+func (d *Dispatcher) endParked() {
 	for _, wake := range d.parked {
 		close(wake)
 	}
@@ -96,6 +114,10 @@ func (d *Dispatcher) runner() {
 			return
 		}
 		d.parked = append(d.parked, wake)
+		if !d.sweeping {
+			d.sweeping = true
+			time.AfterFunc(parkedLife, d.sweep)
+		}
 		d.mu.Unlock()
 	}
 }

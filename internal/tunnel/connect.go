@@ -29,6 +29,9 @@ func (r *Refusal) Error() string {
 	return strings.TrimSpace("proxy refused: " + strconv.Itoa(r.Status) + " " + r.Reason)
 }
 
+// userAgent is sent because some proxies refuse a CONNECT without one.
+const userAgent = "asynchttp"
+
 // readSize holds nearly any proxy's answer in one read.
 const readSize = 4 << 10
 
@@ -48,9 +51,11 @@ func Connect(rw io.ReadWriter, addr, authorization string, maxHeadBytes int64) e
 		return errUnsafeConnect
 	}
 	request := codec.Request{Method: http.MethodConnect, Authority: addr, Target: addr}
+	fields := []string{"User-Agent", userAgent}
 	if authorization != "" {
-		request.Added = field.NewList("Proxy-Authorization", authorization)
+		fields = append(fields, "Proxy-Authorization", authorization)
 	}
+	request.Added = field.NewList(fields...)
 	buf := buffer.Get(readSize)
 	defer buffer.Put(buf)
 	if _, err := rw.Write(http1.AppendRequest(buf.B, &request)); err != nil {

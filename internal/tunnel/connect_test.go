@@ -40,7 +40,7 @@ func TestConnectSendsTheAuthorityAndCredentials(t *testing.T) {
 	for authorization, field := range map[string]string{"": "", "Basic dTpw": "Proxy-Authorization: Basic dTpw\r\n"} {
 		p := replying(established)
 		err := Connect(p, "[::1]:443", authorization, -1)
-		if want := "CONNECT [::1]:443 HTTP/1.1\r\nHost: [::1]:443\r\n" + field + "\r\n"; err != nil || p.sent.String() != want {
+		if want := "CONNECT [::1]:443 HTTP/1.1\r\nHost: [::1]:443\r\nUser-Agent: asynchttp\r\n" + field + "\r\n"; err != nil || p.sent.String() != want {
 			t.Errorf("sent %q, want %q: %v", &p.sent, want, err)
 		}
 	}

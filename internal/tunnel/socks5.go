@@ -43,6 +43,13 @@ var socksReasons = map[byte]string{
 	8: "address type not supported",
 }
 
+// Unreachable reports whether a refusal is a SOCKS5 proxy's failure to reach the
+// host. A refused login can carry the same numbers, so the reason decides too.
+func Unreachable(status int, reason string) bool {
+	const networkUnreachable, ttlExpired = 3, 6
+	return networkUnreachable <= status && status <= ttlExpired && reason == socksReasons[byte(status)]
+}
+
 var (
 	errHostLength  = fmt.Errorf("%w: SOCKS5 needs a host name of 1 to %d bytes", fault.ErrInvalidRequest, maxText)
 	errLoginLength = fmt.Errorf("%w: SOCKS5 allows a user and a password of %d bytes each", fault.ErrInvalidRequest, maxText)
@@ -81,7 +88,8 @@ func (s *socks) authenticate(user, password string) error {
 	if hasLogin {
 		greeting = append(s.buf[:0], socksVersion, 2, methodNone, methodLogin)
 	}
-	switch version, method, err := s.ask(greeting); {
+	version, method, err := s.ask(greeting)
+	switch {
 	case err != nil:
 		return err
 	case version != socksVersion:
@@ -97,7 +105,8 @@ func (s *socks) authenticate(user, password string) error {
 }
 
 func (s *socks) logIn(user, password string) error {
-	switch version, status, err := s.ask(appendText(appendText(append(s.buf[:0], loginVersion), user), password)); {
+	version, status, err := s.ask(appendText(appendText(append(s.buf[:0], loginVersion), user), password))
+	switch {
 	case err != nil:
 		return err
 	case version != loginVersion && version != socksVersion: // some proxies answer with the latter
@@ -110,7 +119,8 @@ func (s *socks) logIn(user, password string) error {
 
 func (s *socks) connect(host string, port uint16) error {
 	request := appendAddress(append(s.buf[:0], socksVersion, commandConnect, reserved), host)
-	switch version, code, err := s.ask(binary.BigEndian.AppendUint16(request, port)); {
+	version, code, err := s.ask(binary.BigEndian.AppendUint16(request, port))
+	switch {
 	case err != nil:
 		return err
 	case version != socksVersion:

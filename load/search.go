@@ -20,8 +20,10 @@ type Trial struct {
 	Latency  Distribution `json:"latency_ms"`
 }
 
+// FirstTrialRate is where FindRate begins if the plan has no Rate.
+const FirstTrialRate = 100
+
 const (
-	defaultFirstRate  = 100
 	defaultErrorLimit = "error_rate<1%" // or a server that sheds load quickly would meet any limit on latency
 
 	searchGrowth    = 4    // between trials, until one has passed and one has failed
@@ -31,13 +33,13 @@ const (
 
 // FindRate searches for the highest rate at which the plan meets its thresholds.
 // It makes a series of runs, each of the plan's Warmup and Duration, beginning at
-// the plan's Rate: 100. Unless a threshold limits the errors, it adds
+// the plan's Rate. Unless a threshold limits the errors, it adds
 // "error_rate<1%".
 //
 // The result is that of the best trial, or of the last if none passed, with
 // MaxRate, Trials and GeneratorLimited filled in. An error is as Run's.
 func FindRate(ctx context.Context, plan Plan) (*Result, error) {
-	plan.Rate, plan.Duration = cmp.Or(plan.Rate, defaultFirstRate), cmp.Or(plan.Duration, defaultDuration)
+	plan.Rate, plan.Duration = cmp.Or(plan.Rate, FirstTrialRate), cmp.Or(plan.Duration, defaultDuration)
 	if err := plan.validateSearch(); err != nil {
 		return nil, err
 	}

@@ -100,7 +100,8 @@ func parseThresholds(texts []string) ([]threshold, error) {
 	parsed := make([]threshold, len(texts))
 	for i, text := range texts {
 		var err error
-		if parsed[i], err = parseThreshold(text); err != nil {
+		parsed[i], err = parseThreshold(text)
+		if err != nil {
 			return nil, fmt.Errorf("load: threshold %q: %w", tidy(text), err)
 		}
 	}

@@ -25,6 +25,7 @@ type clientFlags struct {
 	workers                      int
 	timeout                      time.Duration
 	http2, noKeepAlive, insecure bool
+	follow, noResume             bool
 	caCert, cert, key            string
 	proxy                        string
 	connectTo                    []detour
@@ -35,6 +36,8 @@ func (f *clientFlags) register(flags *pflag.FlagSet) {
 	flags.Var(one(&f.timeout, "TIME", parsePositiveDuration), "timeout", "limit for each request (default 30s)")
 	flags.BoolVar(&f.http2, "http2", false, "speak HTTP/2, in clear too (default: HTTP/1.1)")
 	flags.BoolVar(&f.noKeepAlive, "disable-keepalive", false, "open a new connection for each request")
+	flags.BoolVar(&f.noResume, "no-resume", false, "make a full TLS handshake for each connection")
+	flags.BoolVarP(&f.follow, "follow", "L", false, "follow redirects for a URL or a list")
 	flags.BoolVarP(&f.insecure, "insecure", "k", false, "accept any certificate")
 	flags.Var(one(&f.caCert, "FILE", parsePath), "cacert", "trust only these PEM certificates")
 	flags.Var(one(&f.cert, "FILE", parsePath), "cert", "client certificate, in PEM")
@@ -52,6 +55,9 @@ func (f *clientFlags) config(files *input.Files) (asynchttp.Config, error) {
 	}
 	if f.http2 {
 		config.Protocol = asynchttp.HTTP2
+	}
+	if f.follow {
+		config.MaxRedirects = 20
 	}
 	if f.noKeepAlive {
 		config.Pool.MaxUses = 1
@@ -83,13 +89,15 @@ func parseProxy(text string) (*url.URL, error) {
 }
 
 func (f *clientFlags) tlsConfig(files *input.Files) (*tls.Config, error) {
-	config := &tls.Config{InsecureSkipVerify: f.insecure}
+	config := &tls.Config{InsecureSkipVerify: f.insecure, SessionTicketsDisabled: f.noResume}
 	if f.caCert != "" {
 		authorities, err := files.Bytes(f.caCert)
 		if err != nil {
 			return nil, fmt.Errorf("--cacert: %w", err)
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authorities) {
+		config.RootCAs = x509.NewCertPool()
+		found := config.RootCAs.AppendCertsFromPEM(authorities)
+		if !found {
 			return nil, fmt.Errorf("--cacert: %s holds no PEM certificate", f.caCert)
 		}
 	}

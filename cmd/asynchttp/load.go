@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/asynchttp/asynchttp/cmd/asynchttp/internal/input"
+	"github.com/asynchttp/asynchttp/cmd/asynchttp/internal/metrics"
 	"github.com/asynchttp/asynchttp/cmd/asynchttp/internal/terminal"
 	"github.com/asynchttp/asynchttp/load"
 )
@@ -26,6 +27,8 @@ type loadCommand struct {
 	client   clientFlags
 	outputs  outputFlags
 	demo     bool
+	findRate bool
+	metrics  string
 }
 
 func newLoadCommand() *cobra.Command {
@@ -41,13 +44,15 @@ Without -R or --stage, -c requests are in flight at all times. With them,
 requests start on schedule whatever the server does, and latency counts from
 the scheduled time. For a .http file, -c, -n and -R count runs of the whole file.
 
-Exit status: 0 fine; 1 a threshold was missed or nothing succeeded; 2 bad usage
-or input; 3 this machine could not generate the load; 130 interrupted.`,
+Exit status: 0 passed; 1 a threshold was missed, or most requests or iterations
+failed; 2 bad usage or input; 3 this machine could not generate the load; 130
+interrupted.`,
 		Example: `  asynchttp load --demo
   asynchttp load -t2 -c100 -d30s --latency http://localhost:8080/
   asynchttp load -R 5k -d 1m --threshold 'p99<200ms' http://localhost:8080/
   asynchttp load -H 'Content-Type: application/json' -b @order.json -n 10k URL
   asynchttp load --stage 30s:1000 --stage 2m:1000 --html report.html urls.txt
+  asynchttp load --find-rate -d 5s --threshold 'p99<200ms' URL
   asynchttp load --var host=localhost:8080 --data users.csv shop.http`,
 		RunE: func(command *cobra.Command, args []string) error { return l.run(command.Context(), args) },
 	}
@@ -75,9 +80,15 @@ func (l *loadCommand) register(flags *pflag.FlagSet) {
 	flags.VarP(one(&p.Count, "N", parseCount[int64]), "count", "n", "how many requests to send")
 	flags.VarP(one(&p.Rate, "RATE", parseRate), "rate", "R", "total rate: 5000, 5k or 300/m")
 	flags.Var(many(&p.Stages, "TIME:RATE", parseStage), "stage", "ramp to RATE over TIME, as in 30s:1000; repeatable")
+	flags.Var(many(&p.Ramp, "TIME:USERS", parseUserStage), "ramp", "ramp to USERS in flight over TIME; repeatable")
+	flags.Var(one(&p.Warmup, "TIME", input.ParseDuration), "warmup", "load before the measured run, in none of its figures")
+	flags.Var(one(&p.Drain, "TIME", parseDrain), "drain", "time left to running iterations at the end (default 2s)")
+	flags.BoolVar(&l.findRate, "find-rate", false, "search for the highest rate that meets the thresholds")
+	flags.BoolVar(&p.ShareConnections, "share-connections", false, "one pool for all users, rather than connections for each")
 	flags.BoolVar(&p.Poisson, "poisson", false, "random gaps between starts, rather than even ones")
 	flags.Var(one(&p.Shard, "I/N", parseShard), "shard", "share of the rate, count and data; I counts from 0")
 	flags.Var(one(&p.StartAt, "WHEN", parseTime), "start-at", "wait until then: RFC 3339 or Unix seconds")
+	flags.StringVar(&l.metrics, "metrics", "", "serve live Prometheus metrics at `ADDR`: PORT or HOST:PORT")
 	flags.BoolVar(&l.demo, "demo", false, "load a built-in server on this machine")
 }
 
@@ -98,6 +109,9 @@ func (l *loadCommand) run(ctx context.Context, args []string) (err error) {
 		return fmt.Errorf("load takes one URL or file, not %d; quote values that hold spaces, and list several URLs in a file", len(args))
 	}
 
+	if l.findRate && l.plan.Rate == 0 { // what is sent depends on whether there is a rate
+		l.plan.Rate = load.FirstTrialRate
+	}
 	var files input.Files
 	l.plan.Thresholds = l.outputs.thresholds
 	if l.plan.Client, err = l.client.config(&files); err != nil {
@@ -144,11 +158,38 @@ func explainPlan(err error) error {
 }
 
 func (l *loadCommand) generate(ctx context.Context) (*load.Result, error) {
+	progress := terminal.NewProgress(os.Stderr, runName(&l.plan))
+	defer progress.Clear()
+	l.plan.OnProgress, l.plan.ProgressEvery = progress.Show, progress.Interval()
+	if l.metrics != "" {
+		server, err := metrics.Listen(l.metrics)
+		if err != nil {
+			return nil, fmt.Errorf("--metrics: %w", err)
+		}
+		defer server.Close()
+		fmt.Fprintln(os.Stderr, "Metrics are at", server.URL)
+		l.plan.OnProgress = func(now load.Progress) {
+			server.Show(now)
+			progress.Show(now)
+		}
+	}
 	if wait := time.Until(l.plan.StartAt); wait > 0 {
 		fmt.Fprintf(os.Stderr, "Starting in %s, at %s\n", wait.Round(time.Second), l.plan.StartAt.Format(time.RFC3339))
 	}
-	progress := terminal.NewProgress(os.Stderr)
-	defer progress.Clear()
-	l.plan.OnProgress, l.plan.ProgressEvery = progress.Show, progress.Interval()
-	return load.Run(ctx, l.plan)
+	generate := load.Run
+	if l.findRate {
+		generate = load.FindRate
+	}
+	result, err := generate(ctx, l.plan)
+	if err != nil {
+		return nil, explainPlan(err)
+	}
+	return result, nil
+}
+
+func runName(plan *load.Plan) string {
+	if plan.Name == "" && len(plan.Requests) > 0 {
+		return plan.Requests[0].Label()
+	}
+	return plan.Name
 }

@@ -211,7 +211,7 @@ func TestEveryMistakeIsOneLineAndSendsNothing(t *testing.T) {
 }
 
 func TestOutputsHoldNoSecretAndNoLiveMarkup(t *testing.T) {
-	s := newShell(t, "r.json", strings.Repeat("an older, longer file ", 10000))
+	s := newShell(t, "r.json", `{"format": 1, "valid": true, "warnings": ["`+strings.Repeat("an older, longer file ", 10000))
 	url := strings.Replace(s.server(nil).URL, "://", "://user:secret@", 1)
 	s.write("a.http", "### </script><img src=x>\x1b[31m\nPOST "+url+"/?secret\nA: secret\n\nsecret\n###\n"+url+"/?secret")
 	for _, target := range []string{url + "/?secret", "a.http"} {

@@ -2,6 +2,7 @@
 //
 //	asynchttp load [flags] URL|FILE
 //	asynchttp report [flags] RESULT.json...
+//	asynchttp compare [flags] OLD.json NEW.json
 //
 // docs/command.md describes its flags, files and exit status.
 package main
@@ -25,7 +26,7 @@ import (
 type exitStatus int
 
 const (
-	exitFailed      exitStatus = 1 // a threshold was missed, or nothing succeeded
+	exitFailed      exitStatus = 1 // a threshold was missed, or most of the run failed
 	exitUsage       exitStatus = 2 // bad usage or input
 	exitInvalid     exitStatus = 3 // the generator could not do what was asked
 	exitInterrupted exitStatus = 130
@@ -71,7 +72,7 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.SetFlagErrorFunc(explainFlag)
-	root.AddCommand(newLoadCommand(), newReportCommand())
+	root.AddCommand(newLoadCommand(), newReportCommand(), newCompareCommand())
 	return root
 }
 
@@ -106,7 +107,8 @@ func explainFlag(command *cobra.Command, err error) error {
 		if advice, ok := foreignFlags[name]; ok {
 			return errors.New(advice)
 		}
-		if problem = "unknown flag -" + name; unknown.GetSpecifiedShortnames() == "" {
+		problem = "unknown flag -" + name
+		if unknown.GetSpecifiedShortnames() == "" {
 			problem = "unknown flag --" + name
 		}
 	}

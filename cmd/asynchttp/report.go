@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -32,7 +31,7 @@ Any --threshold flags replace the thresholds that the run was given.`,
 				err = result.Judge(outputs.thresholds...)
 			}
 			if err != nil {
-				return errors.New(strings.TrimPrefix(err.Error(), "load: "))
+				return explainPlan(err)
 			}
 			return outputs.publish(&files, func() (*load.Result, error) { return result, nil })
 		},
@@ -45,10 +44,11 @@ Any --threshold flags replace the thresholds that the run was given.`,
 func merge(paths []string, files *input.Files) (*load.Result, error) {
 	shards := make([]*load.Result, len(paths))
 	for i, path := range paths {
-		var err error
-		if shards[i], err = load.ReadFile(path); err != nil {
+		shard, err := load.ReadFile(path)
+		if err != nil {
 			return nil, err
 		}
+		shards[i] = shard
 		files.Include(path)
 	}
 	return load.Merge(shards...)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"strconv"
@@ -97,6 +98,22 @@ func parseStage(text string) (load.Stage, error) {
 		return load.Stage{}, errors.New("needs DURATION:RATE, such as 30s:1000")
 	}
 	return load.Stage{Duration: d, Rate: rate}, nil
+}
+
+func parseUserStage(text string) (load.UserStage, error) {
+	length, target, _ := strings.Cut(text, ":")
+	d, err := input.ParseDuration(length)
+	users, ok := parseNumber(target)
+	if err != nil || !ok || users != math.Trunc(users) || users > math.MaxInt32 {
+		return load.UserStage{}, errors.New("needs DURATION:USERS, such as 30s:100")
+	}
+	return load.UserStage{Duration: d, Users: int(users)}, nil
+}
+
+// parseDrain turns 0 into the negative time by which a Plan says "none".
+func parseDrain(text string) (time.Duration, error) {
+	d, err := input.ParseDuration(text)
+	return cmp.Or(d, -1), err
 }
 
 func parseShard(text string) (load.Shard, error) {

@@ -10,9 +10,27 @@
   const elapsed = (s) => (s < 120 ? round(s) + "s" : Math.floor(s / 60) + "m" + (s % 60 >= 1 ? Math.floor(s % 60) + "s" : ""));
   const percentile = (nines) => Number((100 - 100 / 10 ** nines).toFixed(Math.ceil(nines))) + "%";
 
-  // draw plots lines, each [label, colour, values], against x.values.
-  function draw(id, x, format, lines) {
-    const box = document.getElementById(id);
+  const units = { count, time };
+  const timeSteps = [0.001, 0.01, 0.1, 0.25, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 86400, 864000];
+
+  // xAxis returns what a chart's lines are plotted against.
+  function xAxis({ seconds, percentiles, rates }) {
+    if (rates) return { label: "rate asked for", values: rates, format: (rate) => count(rate) + "/s", log: true };
+    if (!percentiles) return { label: "time", values: seconds, format: elapsed, steps: timeSteps };
+    // Each further nine takes the same room. The 100th percentile, which has no
+    // such place, is drawn just after the one before it.
+    const nines = percentiles.map((p) => -Math.log10(1 - p / 100));
+    nines[nines.length - 1] = (nines.at(-2) ?? 0) + 0.1;
+    return { label: "percentile", values: nines, format: (n) => (n === nines.at(-1) ? "max" : percentile(n)), steps: [1, 2, 3] };
+  }
+
+  // A log scale suits a search, whose trials span powers of ten.
+  const logScale = { time: false, distr: 3, range: (_, low, high) => (low > 0 ? [low / 1.3, high * 1.3] : [1, 10]) };
+
+  function draw(box) {
+    const spec = data[box.dataset.chart];
+    const x = xAxis(spec);
+    const format = units[spec.unit];
     if (!x.values?.length) {
       box.textContent = "No samples.";
       return;
@@ -22,7 +40,7 @@
       grid: { stroke: () => colour("rule"), width: 1 },
       ticks: { show: false },
       font: "12px " + getComputedStyle(box).fontFamily,
-      values: (_, ticks) => ticks.map(format),
+      values: (_, ticks) => ticks.map((tick) => (tick == null ? "" : format(tick))),
     });
     const legend = (format) => (_, value) => (value == null ? "–" : format(value));
     const size = () => ({ width: box.clientWidth, height: 190 });
@@ -30,46 +48,35 @@
       ...size(),
       padding: [8, 24, 0, 0],
       cursor: { y: false, sync: { key: x.label } },
-      scales: {
+      scales: x.log ? { x: logScale, y: logScale } : {
         x: { time: false, range: (_, low, high) => [low === x.values[0] || x.values.length === 1 ? 0 : low, Math.min(high, x.values.at(-1))] },
         y: { range: (_, low, high) => [0, high > 0 ? high * 1.08 : 1] },
       },
-      axes: [{ ...axis(x.format), size: 28, incrs: x.steps }, { ...axis(format), size: 56 }],
+      axes: [{ ...axis(x.format), size: 28, ...(x.steps && { incrs: x.steps }) }, { ...axis(format), size: 56 }],
       series: [
         { label: x.label, value: legend(x.format) },
-        ...lines.map(([label, name]) => ({
-          label,
+        ...spec.lines.map((line) => ({
+          label: line.label,
           value: legend(format),
-          stroke: () => colour(name),
-          width: 2,
-          points: { show: x.values.length < 16, size: 5, fill: () => colour(name) },
+          stroke: () => colour(line.colour),
+          width: line.dashed ? 1.5 : 2,
+          dash: line.dashed ? [5, 4] : undefined,
+          spanGaps: !spec.seconds || line.sparse,
+          ...(line.dots && { paths: () => null }),
+          points: { show: line.dots || (x.values.length < 16 && !line.dashed), size: line.dots ? 9 : 5, fill: () => colour(line.colour) },
         })),
       ],
-    }, [x.values, ...lines.map((line) => line[2])], box);
+    }, [x.values, ...spec.lines.map((line) => line.values)], box);
     new ResizeObserver(() => chart.setSize(size())).observe(box);
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => chart.redraw());
   }
 
-  const overTime = {
-    label: "time",
-    values: data.seconds,
-    format: elapsed,
-    steps: [0.001, 0.01, 0.1, 0.25, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 86400, 864000],
+  // A chart in a closed section is drawn when it is first opened.
+  const drawVisible = () => {
+    for (const box of document.querySelectorAll(".chart:empty")) {
+      if (!box.closest("details:not([open])")) draw(box);
+    }
   };
-  draw("rate", overTime, count, [["all", "blue", data.rate], ["ok", "teal", data.ok]]);
-  draw("errors", overTime, count, [["dropped", "amber", data.dropped], ["failed", "red", data.failed]]);
-  draw("latency", overTime, time, [["p99", "amber", data.p99], ["p90", "blue", data.p90], ["p50", "teal", data.p50]]);
-
-  // Each further nine takes the same room. The 100th percentile, which has no
-  // such place, is drawn just after the one before it.
-  const nines = data.percentiles?.map((p) => -Math.log10(1 - p / 100));
-  if (nines?.at(-1) === Infinity) nines[nines.length - 1] = (nines.at(-2) ?? 0) + 0.1;
-  const curves = [["latency", "blue", data.latency]];
-  if (data.service) curves.unshift(["service time", "teal", data.service]);
-  draw("curve", {
-    label: "percentile",
-    values: nines,
-    format: (n) => (n === nines.at(-1) ? "max" : percentile(n)),
-    steps: [1, 2, 3],
-  }, time, curves);
+  document.addEventListener("toggle", drawVisible, true);
+  drawVisible();
 })();

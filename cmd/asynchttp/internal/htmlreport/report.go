@@ -1,23 +1,23 @@
-// Package htmlreport writes a result as one page that needs no network. Its
+// Package htmlreport writes a result, or two side by side, as one page that needs no network. Its
 // charts are drawn by uPlot 1.6.32, which is in uplot/ with its MIT licence.
 package htmlreport
 
 import (
 	"crypto/sha256"
-	_ "embed"
+	"embed"
 	"encoding/base64"
 	"html/template"
 	"io"
+	"regexp"
 	"strings"
-	"time"
 
 	"github.com/asynchttp/asynchttp/cmd/asynchttp/internal/describe"
 	"github.com/asynchttp/asynchttp/load"
 )
 
 var (
-	//go:embed page.html
-	pageSource string
+	//go:embed *.html
+	templates embed.FS
 	//go:embed page.css
 	pageStyle string
 	//go:embed page.js
@@ -30,15 +30,18 @@ var (
 	chartLicence string
 )
 
-// page is what the template is given.
-type page struct {
-	*load.Result
-	Outcome     describe.Outcome
-	Reason      string
-	Facts       []describe.Fact
-	Timings     []describe.Timing
-	FigureNames []string
-	Charts      charts
+// Signature matches near the start of a page that this package wrote.
+var Signature = regexp.MustCompile(` · asynchttp report</title>`)
+
+var columns = describe.Columns{50, 90, 95, 99, 99.9}
+
+// page is what the frame of each page is given.
+type page[Content any] struct {
+	Title, Subtitle string
+	Outcome         describe.Outcome
+	Reason          string
+	Content         Content
+	Charts          charts
 
 	Style      template.CSS
 	Script     template.JS
@@ -46,73 +49,37 @@ type page struct {
 	Licence    string
 }
 
-// Write writes the report.
+// Write writes the report of a run.
 func Write(r *load.Result, w io.Writer) error {
-	layout, err := template.New("page").Funcs(template.FuncMap{
-		"text": describe.Text, "count": describe.Count, "rate": describe.Rate,
-		"percent": describe.Percent, "figures": describe.Figures,
-	}).Parse(pageSource)
+	p := page[*load.Result]{
+		Title: r.Settings.Name, Subtitle: "asynchttp load report · " + r.Start.UTC().Format("2 Jan 2006, 15:04:05 UTC"),
+		Content: r, Charts: runCharts(r),
+	}
+	p.Outcome, p.Reason = describe.Judge(r)
+	return p.write("run.html", w)
+}
+
+// WriteComparison writes the report of two runs side by side.
+func WriteComparison(c describe.Comparison, w io.Writer) error {
+	p := page[describe.Comparison]{Title: c.New.Settings.Name, Subtitle: "asynchttp comparison", Content: c, Charts: comparisonCharts(c)}
+	p.Outcome, p.Reason = c.Judge()
+	return p.write("comparison.html", w)
+}
+
+// write fills the frame with the template of that name.
+func (p page[Content]) write(content string, w io.Writer) error {
+	layout, err := template.New("page.html").Funcs(template.FuncMap{
+		"text": describe.Text, "count": describe.Count, "rate": describe.Rate, "percent": describe.Percent,
+		"figure": describe.Figure, "figures": columns.Figures, "figureNames": columns.Names,
+		"facts": describe.Facts, "timings": describe.Timings, "failures": describe.Failures, "trialVerdict": describe.TrialVerdict,
+	}).ParseFS(templates, "page.html", content)
 	if err != nil {
 		return err
 	}
 	// A browser hashes the script with its line ends as \n, whatever a checkout made of them.
 	script := strings.ReplaceAll(chartScript+pageScript, "\r\n", "\n")
 	hash := sha256.Sum256([]byte(script))
-	outcome, reason := describe.Judge(r)
-	return layout.Execute(w, page{
-		Result: r, Outcome: outcome, Reason: reason,
-		Facts: describe.Facts(r), Timings: describe.Timings(r), FigureNames: describe.FigureNames,
-		Charts: chartsOf(r),
-		Style:  template.CSS(chartStyle + pageStyle), Script: template.JS(script),
-		ScriptHash: base64.StdEncoding.EncodeToString(hash[:]), Licence: chartLicence,
-	})
-}
-
-// charts holds the numbers that page.js draws. Times are in milliseconds, and
-// null where there was no sample.
-type charts struct {
-	Seconds []float64  `json:"seconds"` // the end of each interval
-	Rate    []float64  `json:"rate"`
-	OK      []float64  `json:"ok"`
-	Failed  []float64  `json:"failed"`
-	Dropped []float64  `json:"dropped"`
-	P50     []*float64 `json:"p50"`
-	P90     []*float64 `json:"p90"`
-	P99     []*float64 `json:"p99"`
-
-	Percentiles []float64  `json:"percentiles"`
-	Latency     []*float64 `json:"latency"`
-	Service     []*float64 `json:"service,omitempty"`
-}
-
-func chartsOf(r *load.Result) charts {
-	var c charts
-	for _, point := range r.Timeline.Points {
-		if point.Seconds <= 0 {
-			continue
-		}
-		c.Seconds = append(c.Seconds, point.At+point.Seconds)
-		c.Rate = append(c.Rate, point.RPS())
-		c.OK = append(c.OK, float64(point.Requests.OK)/point.Seconds)
-		c.Failed = append(c.Failed, float64(point.Requests.Failed)/point.Seconds)
-		c.Dropped = append(c.Dropped, float64(point.Requests.Dropped)/point.Seconds)
-		c.P50 = append(c.P50, milliseconds(point.Latency, 50))
-		c.P90 = append(c.P90, milliseconds(point.Latency, 90))
-		c.P99 = append(c.P99, milliseconds(point.Latency, 99))
-	}
-	for _, point := range r.Latency.Curve() {
-		c.Percentiles = append(c.Percentiles, point.Percentile)
-		c.Latency = append(c.Latency, milliseconds(r.Latency, point.Percentile))
-		if r.Settings.Model == "open" {
-			c.Service = append(c.Service, milliseconds(r.Service, point.Percentile))
-		}
-	}
-	return c
-}
-
-func milliseconds(d load.Distribution, percentile float64) *float64 {
-	if d.Count() == 0 {
-		return nil
-	}
-	return new(float64(d.Percentile(percentile)) / float64(time.Millisecond))
+	p.Style, p.Script = template.CSS(chartStyle+pageStyle), template.JS(script)
+	p.ScriptHash, p.Licence = base64.StdEncoding.EncodeToString(hash[:]), chartLicence
+	return layout.Execute(w, p)
 }

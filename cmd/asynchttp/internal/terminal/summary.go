@@ -1,94 +1,95 @@
-// Package terminal prints a run's progress and its summary. It writes no escape
-// sequences, and lets none through.
 package terminal
 
 import (
 	"cmp"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/asynchttp/asynchttp/cmd/asynchttp/internal/describe"
 	"github.com/asynchttp/asynchttp/load"
 )
 
-// These keep a summary on one screen. The result file and the report have the rest.
-const (
-	width    = 80
-	maxSteps = 8
-	maxNotes = 4 // of each kind
-)
+const maxSteps = 8
 
-// summary is the text under construction.
-type summary struct{ strings.Builder }
+var columns = describe.Columns{50, 90, 99, 99.9}
 
-// Summary prints a result, with the whole ladder of percentiles if asked.
-func Summary(w io.Writer, r *load.Result, ladder bool) {
-	var s summary
-	s.line("%s", clip(r.Settings.Name, width))
+// Summary prints a result, with more percentiles and timings if asked.
+func Summary(w io.Writer, r *load.Result, detailed bool) {
+	var t text
+	t.line("%s", clip(r.Settings.Name, width))
+	t.trials(r)
 	for _, fact := range describe.Facts(r) {
-		s.wrapped(fact.Label, fact.Text)
+		t.wrapped(fact.Label, fact.Text)
 	}
-	s.timings(r)
-	if ladder {
-		s.ladder(r.Latency)
+	t.line("")
+	t.row("", 17, columns.Names()...)
+	for _, timing := range describe.Timings(r, detailed) {
+		t.row(timing.Name, 17, columns.Figures(timing.Distribution)...)
 	}
+	if detailed {
+		t.ladder(r.Latency)
+	}
+	t.scenarios(r.Scenarios)
 	if len(r.Steps) > 1 {
-		s.steps(r.Steps)
+		t.steps(r.Steps)
 	}
-	s.failures(r.Failures)
-	s.verdict(r)
-	_, _ = io.WriteString(w, s.String()) // a closed pipe changes nothing about the run
+	t.failures(r)
+
+	t.line("")
+	t.verdicts(r.Thresholds)
+	t.notes("Warning", r.Warnings)
+	t.notes("Invalid", r.Invalid)
+	outcome, reason := describe.Judge(r)
+	t.line("%s: %s", outcome, reason)
+	t.printTo(w)
 }
 
-func (s *summary) line(format string, args ...any) { fmt.Fprintf(s, format+"\n", args...) }
-
-// wrapped prints text after a label, and breaks it between words.
-func (s *summary) wrapped(label, text string) {
-	label = fmt.Sprintf("  %-12s", label)
-	line := label
-	for word := range strings.SplitSeq(describe.Text(text), " ") {
-		if len(line) > len(label) && utf8.RuneCountInString(line+word) > width {
-			s.line("%s", strings.TrimRight(line, " "))
-			line = strings.Repeat(" ", len(label))
-		}
-		line += word + " "
+// trials prints a search's trials by rate, with a bar for each p99.
+func (t *text) trials(r *load.Result) {
+	if len(r.Trials) == 0 {
+		return
 	}
-	s.line("%s", strings.TrimRight(line, " "))
+	const longestBar = 18
+	logP99 := func(trial load.Trial) float64 { return math.Log1p(1000 * trial.Latency.Percentile(99).Seconds()) }
+	slowest := logP99(slices.MaxFunc(r.Trials, func(a, b load.Trial) int { return cmp.Compare(logP99(a), logP99(b)) }))
+	const format = "  %9s %9s %8s %8s %8s  %-9s %s"
+	t.line(format, "Trial", "achieved", "errors", "p50", "p99", "", "p99, on a log scale")
+	for _, trial := range slices.SortedFunc(slices.Values(r.Trials), func(a, b load.Trial) int { return cmp.Compare(a.Rate, b.Rate) }) {
+		bar := strings.Repeat("▇", 1+int((longestBar-1)*logP99(trial)/max(slowest, 1)))
+		t.line(format, describe.Rate(trial.Rate), describe.Rate(trial.RPS), describe.Percent(trial.Requests.ErrorRate()),
+			describe.Figure(trial.Latency, 50), describe.Figure(trial.Latency, 99), describe.TrialVerdict(r, trial), bar)
+	}
+	t.line("")
 }
 
-// row prints a name, and then cells in right-aligned columns.
-func (s *summary) row(name string, nameWidth int, cells ...string) {
-	fmt.Fprintf(s, "  %-*s", nameWidth, clip(name, nameWidth))
-	for _, cell := range cells {
-		fmt.Fprintf(s, " %9s", cell)
-	}
-	s.line("")
-}
-
-func (s *summary) timings(r *load.Result) {
-	s.line("")
-	s.row("", 17, describe.FigureNames...)
-	for _, timing := range describe.Timings(r) {
-		s.row(timing.Name, 17, describe.Figures(timing.Distribution)...)
-	}
-}
-
-func (s *summary) ladder(latency load.Distribution) {
+func (t *text) ladder(latency load.Distribution) {
 	var names, times []string
 	for _, p := range []float64{0, 10, 25, 75, 95, 99.99} {
-		names, times = append(names, fmt.Sprint("p", p)), append(times, describe.Duration(latency.Percentile(p)))
+		names, times = append(names, fmt.Sprint("p", p)), append(times, describe.Figure(latency, p))
 	}
 	names[0] = "min"
-	s.line("")
-	s.row("", 17, names...)
-	s.row("Latency", 17, times...)
+	t.line("")
+	t.row("", 17, names...)
+	t.row("Latency", 17, times...)
+}
+
+func (t *text) scenarios(scenarios []load.ScenarioResult) {
+	if len(scenarios) == 0 {
+		return
+	}
+	t.line("")
+	t.row("Iterations by scenario", 27, "weight", "ok", "failed", "p50", "p99")
+	for _, s := range scenarios {
+		t.row(s.Name, 27, describe.Count(int64(s.Weight)), describe.Count(s.Iterations.OK), describe.Count(s.Iterations.Failed),
+			describe.Figure(s.IterationLatency, 50), describe.Figure(s.IterationLatency, 99))
+	}
 }
 
 // steps prints the steps in order, or the slowest where there are too many.
-func (s *summary) steps(steps []load.StepResult) {
+func (t *text) steps(steps []load.StepResult) {
 	title := "Step"
 	if len(steps) > maxSteps {
 		title = fmt.Sprintf("Slowest %d of %d steps", maxSteps, len(steps))
@@ -96,61 +97,35 @@ func (s *summary) steps(steps []load.StepResult) {
 			return cmp.Compare(b.Latency.Percentile(99), a.Latency.Percentile(99))
 		})[:maxSteps]
 	}
-	s.line("")
-	s.row(title, 37, "ok", "failed", "p50", "p99")
+	t.line("")
+	t.row(title, 37, "ok", "failed", "p50", "p99")
 	for _, step := range steps {
-		figures := describe.Figures(step.Latency)
-		s.row(step.Name, 37, describe.Count(step.Requests.OK), describe.Count(step.Requests.Failed), figures[1], figures[3])
+		t.row(step.Label(), 37, describe.Count(step.Requests.OK), describe.Count(step.Requests.Failed),
+			describe.Figure(step.Latency, 50), describe.Figure(step.Latency, 99))
 	}
 }
 
-func (s *summary) failures(failures []load.Failure) {
+func (t *text) failures(r *load.Result) {
 	var texts []string
-	for _, failure := range failures {
-		text := describe.Count(failure.Count) + " × " + failure.Kind
+	for _, failure := range describe.Failures(r) {
+		failure.Step = clip(failure.Step, width/2)
+		line := failure.String()
 		if failure.Err != nil && !strings.HasPrefix(failure.Kind, "status ") { // a status says it all
-			text += " (" + clip(strings.TrimPrefix(failure.Err.Error(), "asynchttp: "), 3*width) + ")"
+			line += " (" + clip(describe.Cause(failure.Err), 3*width) + ")"
 		}
-		texts = append(texts, text)
+		texts = append(texts, line)
 	}
-	if len(texts) > 0 {
-		s.line("")
-	}
-	s.notes("Error", texts)
-}
-
-// notes prints the first few texts.
-func (s *summary) notes(label string, texts []string) {
-	for _, text := range texts[:min(len(texts), maxNotes)] {
-		s.wrapped(label, text)
-	}
-	if more := len(texts) - maxNotes; more > 0 {
-		s.wrapped("", fmt.Sprintf("and %d more, which -o and --html hold", more))
-	}
-}
-
-func (s *summary) verdict(r *load.Result) {
-	s.line("")
-	for _, threshold := range r.Thresholds {
-		label := "Missed"
-		if threshold.Passed {
-			label = "Met"
+	var passed, failed int64
+	for _, step := range r.Steps {
+		for _, test := range step.Tests {
+			passed, failed = passed+test.Passed, failed+test.Failed
 		}
-		s.wrapped(label, threshold.Threshold+" ("+threshold.Actual+")")
 	}
-	s.notes("Warning", r.Warnings)
-	s.notes("Invalid", r.Invalid)
-	outcome, reason := describe.Judge(r)
-	s.line("%s: %s", outcome, reason)
-}
-
-// clip returns harmless text of at most limit characters. It cuts the middle,
-// since URLs mostly differ at the end.
-func clip(text string, limit int) string {
-	runes := []rune(describe.Text(text))
-	if len(runes) <= limit {
-		return string(runes)
+	if len(texts) > 0 || passed+failed > 0 {
+		t.line("")
 	}
-	head := limit / 3
-	return string(runes[:head]) + "…" + string(runes[len(runes)-(limit-head-1):])
+	if passed+failed > 0 {
+		t.wrapped("Tests", describe.Count(passed)+" passed, "+describe.Count(failed)+" failed")
+	}
+	t.notes("Error", texts)
 }

@@ -28,8 +28,14 @@ type Link struct {
 type Connection[D Driver] struct {
 	Link
 	Driver D
-	entry  *pool.Entry[Route, *Connection[D]]
+
+	entry    *pool.Entry[Route, *Connection[D]]
+	capacity int
 }
+
+// Capacity returns how many leases the connection took at first: what its driver
+// offered, or less if that is what the route's server last allowed.
+func (c *Connection[D]) Capacity() int { return c.capacity }
 
 // Route returns the route that the connection belongs to.
 func (c *Connection[D]) Route() Route { return c.entry.Route() }

@@ -3,6 +3,7 @@
 package connmgr
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"net"
@@ -22,14 +23,18 @@ import (
 const (
 	// queueWarningGap keeps a client that lives at its limits from filling the log.
 	queueWarningGap = time.Minute
+
+	// patience is how long a request counts on another's connect. It is the head
+	// start that RFC 8305 gives a connect for the same reason.
+	patience = 250 * time.Millisecond
 )
 
 // Config holds a Manager's settings. The functions are optional, may block, and
 // are never called on a worker.
 type Config struct {
 	Workers        int
-	LowLatency     bool // see reactor.Config
-	Pool           pool.Config
+	LowLatency     bool          // see reactor.Config
+	Pool           pool.Config   // Reserve is on. Unless set, Patience is 250 ms and MaxIdle follows the limit on open files
 	ConnectTimeout time.Duration // of a connect that no request waits for
 	MaxHeaderBytes int64         // of a proxy's reply
 	TLS            *tls.Config
@@ -65,7 +70,12 @@ type Manager[D Driver] struct {
 	newDriver func(*Connection[D]) D
 	end       context.CancelCauseFunc
 
+	// Each failed connect starts the next waiter's. On a worker, a host that
+	// refuses a long queue would keep every other host's replies waiting.
+	failures serialQueue
+
 	connects, connectFailures atomic.Uint64
+	freed                     atomic.Uint64 // idle connections closed for their descriptors
 	nextWarning               atomic.Int64
 }
 
@@ -74,6 +84,9 @@ func New[D Driver](config Config, newDriver func(*Connection[D]) D) *Manager[D] 
 	if config.Logger == nil {
 		config.Logger = zap.NewNop()
 	}
+	config.Pool.Reserve = true
+	config.Pool.Patience = cmp.Or(config.Pool.Patience, patience)
+	config.Pool.MaxIdle = cmp.Or(config.Pool.MaxIdle, maxIdle())
 	lifetime, end := context.WithCancelCause(context.Background())
 	m := &Manager[D]{dialer: newDialer(lifetime, config), newDriver: newDriver, end: end}
 	m.Pool = pool.New(config.Pool, pool.Hooks[Route, *Connection[D]]{
@@ -96,35 +109,6 @@ func (m *Manager[D]) Close() {
 	m.Pool.Shutdown()
 	m.end(fault.ErrClosed)
 	m.reactor.Close()
-}
-
-// connect is the pool's request for a new connection.
-func (m *Manager[D]) connect(entry *pool.Entry[Route, *Connection[D]], first pool.Receiver[Route, *Connection[D]]) {
-	d := &dial{dialer: m.dialer, route: entry.Route()}
-	timeout := m.config.ConnectTimeout
-	waiter, _ := first.(*receiver[D])
-	if waiter != nil {
-		timeout, d.trace, d.shownPhase = waiter.connectTimeout, waiter.Trace, &waiter.phase
-		d.values = waiter.Context
-	}
-	d.start(timeout, func(link Link, err error) {
-		if err != nil {
-			m.connectFailures.Add(1)
-			m.config.Logger.Debug("connect failed", zap.Stringer("route", entry.Route()), zap.Error(err))
-			entry.Failed(err)
-			return
-		}
-		if waiter != nil {
-			waiter.connected.Store(true)
-		}
-		m.connects.Add(1)
-		c := &Connection[D]{Link: link, entry: entry}
-		c.Driver = m.newDriver(c)
-		// The driver's first turn may report the connection dead, so it comes
-		// after the pool knows of it. It then finds the first exchanges waiting.
-		entry.Connected(c, c.Driver.Capacity())
-		c.Session.Attach(c.Driver)
-	})
 }
 
 func (m *Manager[D]) warnOfQueue(route Route) {

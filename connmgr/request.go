@@ -23,21 +23,25 @@ type Callback[D Driver] interface {
 // lease needs no allocation, and uses it once.
 type Request[D Driver] struct {
 	// Context, if not nil, gives its values to a connect that is started for the
-	// request. That connect outlives it.
+	// request. Once it has ended, a request that waits fails with its error in
+	// place of a connect or a lease. A connect that has begun goes on.
 	Context context.Context
 	Trace   *trace.Trace // told of such a connect
 
-	Fresh bool // take a new connection only
+	// Endpoint is the "host:port" or "unix:/path" to connect to in place of the
+	// route's host. The route's limits cover all of its endpoints together.
+	Endpoint string
+
+	Fresh bool // take a new connection or, with no room for one, a busy one
 	HTTP1 bool // take an HTTP/1.1 connection, whatever the route's Protocol
 	// Exclusive keeps the request out of an HTTP/1.1 pipeline: it has the
 	// connection to itself. It means nothing over HTTP/2.
 	Exclusive bool
 
-	lease          pool.Lease[Route, *Connection[D]]
-	connectTimeout time.Duration
-	callback       Callback[D]
-	phase          atomic.Uint32 // of that connect
-	connected      atomic.Bool   // that connect has succeeded
+	lease     pool.Lease[Route, *Connection[D]]
+	callback  Callback[D]
+	phase     atomic.Uint32 // of that connect
+	connected atomic.Bool   // that connect has succeeded
 }
 
 // RequestConnection leases a connection on route that is free for state. The
@@ -45,12 +49,15 @@ type Request[D Driver] struct {
 // the making of a connection. The callback is called once, perhaps before this
 // returns, unless Cancel prevents it.
 func (m *Manager[D]) RequestConnection(r *Request[D], route Route, state any, connectTimeout, requestTimeout time.Duration, callback Callback[D]) {
-	if r.HTTP1 {
-		route.Protocol = HTTP1
+	r.callback = callback
+	l := &r.lease
+	l.Route, l.State, l.Receiver = route, state, (*receiver[D])(r)
+	l.Variant = variant{r.Endpoint, r.HTTP1 && route.Protocol != HTTP1}.String()
+	l.Timeout, l.ConnectTimeout = requestTimeout, connectTimeout
+	l.Fresh, l.OrShared, l.Exclusive = r.Fresh, true, r.Exclusive
+	if r.Context != nil {
+		l.Done = r.Context.Done()
 	}
-	r.connectTimeout, r.callback = connectTimeout, callback
-	r.lease.Route, r.lease.State, r.lease.Timeout = route, state, requestTimeout
-	r.lease.Fresh, r.lease.Receiver = r.Fresh, (*receiver[D])(r)
 	m.Pool.Lease(&r.lease)
 }
 
@@ -76,15 +83,26 @@ func (r *Request[D]) Reused() bool { return r.lease.Reused() }
 type receiver[D Driver] Request[D]
 
 func (r *receiver[D]) Leased(entry *pool.Entry[Route, *Connection[D]], err error) {
-	if err != nil {
-		phase, cause := Explain(err)
-		if errors.Is(err, pool.ErrClosed) { // the pool does not know how far a connect had come
-			phase = (*Request[D])(r).Phase()
-		}
-		r.callback.LeaseFailed(phase, cause)
+	if err == nil {
+		r.callback.Leased(entry.Conn())
 		return
 	}
-	r.callback.Leased(entry.Conn())
+	// The pool's own errors do not know how far a connect had come.
+	phase := (*Request[D])(r).Phase()
+	switch {
+	case errors.Is(err, pool.ErrClosed):
+		err = fault.ErrClosed
+	case errors.Is(err, pool.ErrAbandoned):
+		err = r.Context.Err()
+	case errors.Is(err, pool.ErrConnectTimeout):
+		err = fault.ErrConnectTimeout
+		if phase == fault.PhaseLease {
+			phase = fault.PhaseConnect
+		}
+	default:
+		phase, err = Explain(err)
+	}
+	r.callback.LeaseFailed(phase, err)
 }
 
 // Explain puts an error from the pool in the client's terms.

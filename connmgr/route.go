@@ -64,6 +64,27 @@ func (r Route) mayMultiplex() bool {
 	return r.Protocol == HTTP2 || r.Protocol == Auto && r.TLS || r.Pipeline > 1
 }
 
+// variant tells a route's connections apart. The pool knows it as a string, which
+// for the usual ones costs no allocation.
+type variant struct {
+	endpoint string
+	http1    bool // although the route allows HTTP/2
+}
+
+const http1Prefix = "HTTP/1.1 " // no endpoint begins so
+
+func (v variant) String() string {
+	if v.http1 {
+		return http1Prefix + v.endpoint
+	}
+	return v.endpoint
+}
+
+func parseVariant(s string) variant {
+	endpoint, http1 := strings.CutPrefix(s, http1Prefix)
+	return variant{endpoint, http1}
+}
+
 // Proxy is a proxy with its credentials, interned so that a Route stays small
 // and comparable. The zero value is no proxy.
 type Proxy struct{ spec unique.Handle[proxySpec] }

@@ -62,6 +62,7 @@ func (a *attempt) requestConnection(route connmgr.Route) {
 	if a.lease.Trace != nil {
 		a.lease.Trace.GetConn(route.Addr)
 	}
+	a.lease.HTTP1, a.lease.Context = x.head.Upgrade, x.context()
 	x.engine.Connections.RequestConnection(&a.lease, route, x.state, x.timeouts.Connect, x.timeouts.Lease, a)
 }
 

@@ -87,7 +87,7 @@ func (e *Engine) Route(url string) (connmgr.Route, error) {
 	if err != nil {
 		return connmgr.Route{}, err
 	}
-	return e.route(&l, &e.config.Policy, false)
+	return e.route(&l, &e.config.Policy)
 }
 
 // Shutdown refuses new requests, waits for the rest or for ctx, and closes.

@@ -116,7 +116,7 @@ func (x *exchange) prepare() (connmgr.Route, error) {
 	}
 	head.Added = fields.choose(traits&field.HasUserAgent == 0, x.decodes)
 
-	route, err := x.engine.route(&x.location, x.policy, head.Upgrade)
+	route, err := x.engine.route(&x.location, x.policy)
 	if err != nil {
 		return route, err
 	}
@@ -156,9 +156,9 @@ func (x *exchange) addressProxy(route connmgr.Route, traits field.Traits) {
 }
 
 // route chooses the way to l.
-func (e *Engine) route(l *location, policy *Policy, upgrade bool) (connmgr.Route, error) {
+func (e *Engine) route(l *location, policy *Policy) (connmgr.Route, error) {
 	route := l.origin()
-	if route.Protocol = e.config.Protocol; upgrade || route.Protocol == connmgr.Auto && !route.TLS {
+	if route.Protocol = e.config.Protocol; route.Protocol == connmgr.Auto && !route.TLS {
 		route.Protocol = connmgr.HTTP1
 	}
 	if policy.Proxy == nil {

@@ -13,10 +13,21 @@ type Config struct {
 	MaxPending         int // leases that wait for room; those that wait for a connect are not counted
 	MaxPendingPerRoute int // the same, on one route
 	MinIdle            int // idle connections kept ready on each route in use
+	MaxIdle            int // idle connections on all routes; past it the oldest is closed
 	MaxUses            int // leases a connection grants before it is retired
 
 	IdleTimeout time.Duration // how long an unused connection or route is kept
 	MaxLifetime time.Duration // less up to 10% jitter; never cuts a lease short
+
+	// Patience bounds two waits for something that may be stuck. A lease counts
+	// on a connect that was not started for it only until that is so old, and
+	// then connects for itself. And a route whose multiplexed connections have
+	// all been draining for so long may open one past MaxPerRoute.
+	Patience time.Duration
+
+	// Reserve keeps the last sixteenth of MaxTotal for routes that hold few
+	// connections or none. A route that is the only busy one can use it all.
+	Reserve bool
 }
 
 // Hooks connect a pool to the world. Connect and Close are required. None may
@@ -52,10 +63,10 @@ func orUnlimited(limit int) int {
 // normalized returns c in a form whose limits can be compared with directly.
 func (c Config) normalized() Config {
 	for _, limit := range []*int{
-		&c.MaxPerRoute, &c.MaxTotal, &c.MaxLeasesPerRoute, &c.MaxPending, &c.MaxPendingPerRoute, &c.MaxUses,
+		&c.MaxPerRoute, &c.MaxTotal, &c.MaxLeasesPerRoute, &c.MaxPending, &c.MaxPendingPerRoute, &c.MaxIdle, &c.MaxUses,
 	} {
 		*limit = orUnlimited(*limit)
 	}
-	c.MinIdle = max(c.MinIdle, 0)
+	c.MinIdle, c.Patience = max(c.MinIdle, 0), max(c.Patience, 0)
 	return c
 }

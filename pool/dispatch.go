@@ -7,40 +7,63 @@ import (
 )
 
 const (
-	// maxProbes is how many connects a route starts before it knows whether one
+	// maxProbes is how many connects a lane starts before it knows whether one
 	// would do for everybody. The second covers for a first that is slow.
 	maxProbes = 2
 
-	// grace is how long a connection that stayed on its route is safe from the
-	// routes that were waiting. A caller that sends one request after another
-	// is back well within it, and would otherwise reconnect for each.
-	grace = 100 * time.Millisecond
+	// Patience doubles up to maxStalls times while no connect succeeds, so that a
+	// server that is merely slow is not buried in them.
+	maxStalls = 5
+
+	// minPatience keeps a lease with tiny timeouts from doing the same.
+	minPatience = 10 * time.Millisecond
 )
 
-// dispatch moves r's queue along as far as the limits allow.
+// dispatch moves r's queues along as far as the limits allow, oldest waiter first.
 func (p *CPool[R, C]) dispatch(r *route[R, C]) {
-	for r.riders.len > 0 && r.demand(r.covered(), r.coveredGroups) > p.supply(r) {
-		p.uncover(r.riders.back())
+	for n := r.waiting.head; n != nil; n = n.next {
+		l := n.item
+		for l.dialWaiters.len > 0 && l.demand(nil) > p.supply(l) {
+			p.requeue(l.dialWaiters.back())
+		}
+		l.waitsOn = ""
+		p.lineUp(l)
 	}
-	var waitsOn Limit
-	for waitsOn == "" && r.blocked.len > 0 {
-		waitsOn = p.admit(r.blocked.front())
+	starving := false
+	for len(p.inLine) > 0 {
+		l := p.inLine[0].item
+		l.waitsOn = p.serve(l.queue.front())
+		starving = starving || l.waitsOn == MaxTotal && !l.gated()
+		p.lineUp(l)
 	}
-	if waitsOn != "" && r.waitsOn == "" && p.hooks.Queueing != nil {
+	if r.queued > 0 && !r.queueing && p.hooks.Queueing != nil {
 		p.later(func() { p.hooks.Queueing(r.key) })
 	}
-	r.waitsOn = waitsOn
-	if waitsOn == MaxTotal && !r.gated() {
+	r.queueing = r.queued > 0
+	if starving {
 		p.starve(r)
 	} else {
 		p.starved.remove(&r.starved)
 	}
 }
 
-// admit gives a blocked waiter a connection or a connect to wait for, or else
+// lineUp keeps l among the lanes to be served while its queue can move.
+func (p *CPool[R, C]) lineUp(l *lane[R, C]) {
+	if l.queue.len > 0 && l.waitsOn == "" {
+		p.inLine.set(l, &l.inLine, rank(l.queue.front().began))
+	} else {
+		p.inLine.remove(&l.inLine)
+	}
+}
+
+// serve gives a queued waiter a connection or a connect to wait for, or else
 // returns the limit that is in the way.
-func (p *CPool[R, C]) admit(w *waiter[R, C]) Limit {
-	r := w.route
+func (p *CPool[R, C]) serve(w *waiter[R, C]) Limit {
+	l, r := w.lane, w.lane.route
+	if w.lease.abandoned() {
+		p.fail(p.dismiss(w), ErrAbandoned)
+		return ""
+	}
 	if !p.hasLeaseRoom(r) {
 		return MaxLeasesPerRoute
 	}
@@ -48,138 +71,124 @@ func (p *CPool[R, C]) admit(w *waiter[R, C]) Limit {
 		p.grant(p.dismiss(w), e)
 		return ""
 	}
-	groups := r.coveredGroups
-	if g := r.find(w.lease.State); g == nil || g.covered() == 0 {
-		groups++
-	}
-	demand := r.demand(r.covered()+1, groups)
-	if demand <= p.supply(r) {
-		p.cover(w, &r.riders)
+	demand := l.demand(w.lease)
+	if demand <= p.supply(l) {
+		p.await(w, &l.dialWaiters)
 		return ""
 	}
-	if r.gated() {
+	if l.gated() {
 		if demand > r.limit {
 			return MaxPerRoute
 		}
 		return MaxTotal
 	}
-	if limit := p.makeRoom(r); limit != "" {
-		return limit
+	if limit := p.makeRoom(l); limit != "" {
+		return p.shareOrWait(w, limit)
 	}
-	p.cover(w, &r.owners)
-	p.connect(r, w)
+	p.await(w, &l.owners)
+	p.connect(l, w)
 	if r.starved != 0 {
 		p.starve(r) // another route may now be needier
 	}
 	return ""
 }
 
-// hasLeaseRoom counts the covered waiters as leases, so that none is turned
-// away when its connection arrives.
+// shareOrWait ends serve for a waiter whom limit denies a new connection.
+func (p *CPool[R, C]) shareOrWait(w *waiter[R, C], limit Limit) Limit {
+	if !w.lease.Fresh || !w.lease.OrShared {
+		return limit
+	}
+	e := p.available(w.lane, w.lease)
+	if e == nil || e.leases == 0 {
+		return limit
+	}
+	p.grant(p.dismiss(w), e)
+	return ""
+}
+
+// hasLeaseRoom counts the waiters who await a connect as leases, so that none is
+// turned away when its connection arrives.
 func (p *CPool[R, C]) hasLeaseRoom(r *route[R, C]) bool {
-	return r.leases+r.covered() < p.cfg.MaxLeasesPerRoute
+	return r.leases+r.pending-r.queued < p.cfg.MaxLeasesPerRoute
 }
 
-// demand returns the fewest new connections that could serve so many waiters
-// with so many different states.
-func (r *route[R, C]) demand(waiters, groups int) int {
-	if waiters == 0 {
-		return 0
+// demand returns the fewest new connections that could serve the waiters who
+// await one, and another lease if that is not nil.
+func (l *lane[R, C]) demand(another *Lease[R, C]) int {
+	waiters, groups, alone := l.awaiting(), l.awaitingGroups, l.awaitingExclusive
+	if another != nil {
+		waiters++
+		if g := l.find(another.State); g == nil || g.awaiting() == 0 {
+			groups++
+		}
+		if another.Exclusive {
+			alone++
+		}
 	}
-	return max((waiters-1)/r.width+1, groups)
+	if !l.pipelined {
+		alone = 0
+	}
+	if waiters == alone {
+		return alone
+	}
+	return max(alone+(waiters-alone-1)/l.width+1, groups)
 }
 
-// supply returns the connects that r's waiters can count on: those in progress,
+// supply returns the connects that l's waiters can count on: those in progress,
 // and those that there is room for but that wait for the probes.
-func (p *CPool[R, C]) supply(r *route[R, C]) int {
-	if !r.gated() {
-		return r.connects()
+func (p *CPool[R, C]) supply(l *lane[R, C]) int {
+	if !l.gated() {
+		return l.dials.len
 	}
-	room := min(r.limit-r.conns(), p.cfg.MaxTotal-p.conns()+p.idle.len)
-	return r.connects() + max(room, 0)
+	room := min(l.route.limit-l.route.conns(), p.cfg.MaxTotal-p.busy())
+	return l.dials.len + max(room, 0)
 }
 
-// gated reports whether r must hear from its probes before it connects again.
-func (r *route[R, C]) gated() bool { return r.probing && r.connects() >= maxProbes }
+// gated reports whether l must hear from its probes before it connects again.
+func (l *lane[R, C]) gated() bool { return l.probing && l.dials.len >= maxProbes }
 
-// isSpareProbe reports whether e, new and idle, was started only because its
-// route was not known to multiplex.
-func (p *CPool[R, C]) isSpareProbe(e *Entry[R, C]) bool {
-	r := e.route
-	return e.probe && r.width > 1 && r.established() > 1 && r.idle.len > p.cfg.MinIdle && len(r.prewarms) == 0
+// isSpare reports whether e, new and idle, was started only because its lane was
+// not known to multiplex, or raced a connect that was overdue.
+func (p *CPool[R, C]) isSpare(e *Entry[R, C]) bool {
+	l := e.lane
+	return e.mayBeSpare && l.width > 1 && l.established() > 1 && l.route.idle.len > p.cfg.MinIdle && len(l.prewarms) == 0
 }
 
-// makeRoom closes idle connections until r may connect, or else returns the
-// limit that is in the way.
-func (p *CPool[R, C]) makeRoom(r *route[R, C]) Limit {
-	entitled := len(p.starved) == 0 || p.starved[0].item == r
-	for {
-		var victim *Entry[R, C]
-		limit := MaxTotal
-		switch {
-		case r.conns() >= r.limit:
-			limit = MaxPerRoute
-		case entitled && p.conns() < p.cfg.MaxTotal:
-			return ""
-		case entitled:
-			victim = p.evictable(r)
+// patience returns how old a connect may be for w to count on it, or 0 for any
+// age. It leaves w most of its own time.
+func (p *CPool[R, C]) patience(w *waiter[R, C]) time.Duration {
+	patience := p.cfg.Patience << min(w.lane.stalls, maxStalls)
+	for _, timeout := range [...]time.Duration{w.lease.Timeout, w.lease.ConnectTimeout} {
+		if timeout > 0 {
+			patience = min(patience, max(timeout/4, minPatience))
 		}
-		if victim == nil {
-			if victim = r.idle.front(); victim == nil {
-				return limit
-			}
-			entitled = true // to the place that it gives up itself
-		}
-		p.retire(victim)
 	}
+	return patience
 }
 
-// canGrow reports whether MaxTotal lets the neediest route, r, connect.
-func (p *CPool[R, C]) canGrow(r *route[R, C]) bool {
-	return p.conns() < p.cfg.MaxTotal || p.evictable(r) != nil
-}
-
-// evictable returns the pool's oldest idle connection, if r may close it.
-func (p *CPool[R, C]) evictable(r *route[R, C]) *Entry[R, C] {
-	e := p.idle.front()
-	if e == nil || r.starved == 0 || r.outranks(e.route) || e.graceEnds() <= p.now {
-		return e
+// patienceEnds returns when w stops counting on its lane's oldest connect.
+func (p *CPool[R, C]) patienceEnds(w *waiter[R, C]) clock.Time {
+	since := p.now
+	if e := w.lane.dials.front(); e != nil {
+		since = e.since
 	}
-	return nil
+	return since.Deadline(p.patience(w))
 }
 
-func (e *Entry[R, C]) graceEnds() clock.Time { return e.idleSince.Deadline(grace) }
-
-// outranks reports whether r, which waits on MaxTotal, is owed one of other's
-// connections. A difference of one would only change sides.
-func (r *route[R, C]) outranks(other *route[R, C]) bool {
-	return r.usable() == 0 || r.usable()+2 <= other.usable()
-}
-
-// mustYield reports whether e, just released, gives its place to another route.
-// A busy multiplexed connection is never idle, so it is drained instead: one at
-// a time on each route.
-func (p *CPool[R, C]) mustYield(e *Entry[R, C]) bool {
-	return len(p.starved) > 0 && p.starved[0].item.outranks(e.route) &&
-		(e.leases == 0 || e.route.entries[draining] == 0)
-}
-
-// overLimit reports whether a lowered limit leaves r with a connection too many.
-func (p *CPool[R, C]) overLimit(r *route[R, C]) bool {
-	return r.usable() > r.limit || p.usable() > p.cfg.MaxTotal
-}
-
-// rank orders starved routes: by their usable connections in the high bits, and
-// then by when they came to have so many.
-type rank int64
-
-const rankTickBits = 40
-
-// starve enters r among the routes that wait on MaxTotal, or updates its rank.
-func (p *CPool[R, C]) starve(r *route[R, C]) {
-	holds := rank(r.usable())
-	if r.starved == 0 || p.starved.key(r.starved)>>rankTickBits != holds {
-		p.tick++
-		p.starved.set(r, &r.starved, holds<<rankTickBits|rank(p.tick%(1<<rankTickBits)))
+// stopCountingOnOverdue takes the connects that have outlasted w's patience out
+// of its lane's supply. They go on, and serve whoever still waits when they end.
+func (p *CPool[R, C]) stopCountingOnOverdue(w *waiter[R, C]) {
+	l := w.lane
+	before := l.dials.len
+	for l.dials.len > 0 && p.patienceEnds(w) <= p.now {
+		e := l.dials.front()
+		l.dials.remove(&e.inGroup)
+		e.overdue, e.mayBeSpare = true, true
 	}
+	if l.dials.len < before {
+		l.stalls++
+		p.touch(l.route)
+	}
+	p.leaseTimers.remove(&w.timer)
+	p.watch(w)
 }

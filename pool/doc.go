@@ -15,18 +15,25 @@
 //     that waits on the total holds none, or at least two fewer, or it is then
 //     left idle for 100 ms.
 //  5. A released connection is kept if it is reusable and inside its uses and
-//     lifetime. A route in use refills to MinIdle, never evicting, and backs
-//     off while its connects fail or its new connections die unused.
+//     lifetime. Time that the machine spends suspended counts as idle time. A
+//     route in use refills to MinIdle, never evicting, and backs off while its
+//     connects fail or its new connections die unused.
 //  6. A waiter takes whichever comes first, its own new connection or a
 //     released one. A connect outlives its waiter and serves the next. A failed
 //     connect fails only the waiter it was started for.
 //  7. Limits can change at any time. A route is forgotten IdleTimeout after its
 //     last lease ends or, without an IdleTimeout, as soon as it is empty.
-//  8. Shutdown completes every waiter. Lease, release and cancel scan nothing,
-//     and call no hook or receiver under the lock.
+//  8. Shutdown completes every waiter. Lease, release and cancel scan no
+//     waiters, connections or routes, and call no hook or receiver under the lock.
 //  9. A connection has a capacity, which can change or drain to zero, and is
 //     filled before the next is used. A route that may multiplex starts at most
 //     two connects until one of them ends.
+//  10. A route's connections can be of several variants, such as one for each
+//     server address. A connection serves only leases of its variant. Variants
+//     share their route's limit as routes share the total.
+//
+// [Config.Patience] and [Config.Reserve] bend rules 2, 6 and 9, so that what is
+// stuck holds up nothing else.
 //
 // # Threading
 //

@@ -14,6 +14,10 @@ var (
 	ErrQueueFull = errors.New("lease queue is full")
 	// ErrTimeout matches the [LimitError] of a lease that waited too long for room.
 	ErrTimeout = errors.New("lease timed out")
+	// ErrConnectTimeout fails a lease that waited too long for a connect.
+	ErrConnectTimeout = errors.New("connect timed out")
+	// ErrAbandoned fails a waiting lease whose Done channel is closed.
+	ErrAbandoned = errors.New("lease was abandoned")
 )
 
 // Limit names a field of [Config].

@@ -17,16 +17,39 @@ type Receiver[R comparable, C any] interface {
 // leaves its fields alone after passing it to [CPool.Lease].
 type Lease[R comparable, C any] struct {
 	Route    R
+	Variant  string        // which kind of the route's connections; see [Entry.Variant]
 	State    any           // comparable; binds the connection. Nil: a stateless one
 	Timeout  time.Duration // of waiting for room, not for a connect; zero or negative: none
 	Receiver Receiver[R, C]
 
+	// ConnectTimeout bounds the wait for connects, if it is positive. A connect
+	// that is started for this lease is trusted to end within it.
+	ConnectTimeout time.Duration
+
+	// Done, once closed, keeps a waiting lease from a connect or a connection: it
+	// fails with [ErrAbandoned] when it would have had one. Unlike Cancel, that
+	// holds at once for all the leases that share the channel.
+	Done <-chan struct{}
+
 	// Fresh asks for a connection that was made after this lease began and has
-	// had no lease released: one that cannot have gone stale.
-	Fresh bool
+	// had no lease released: one that cannot have gone stale. With OrShared, one
+	// that other leases are using will do when there is no room for a new one.
+	Fresh, OrShared bool
+
+	// Exclusive shares no pipeline with another lease; see [Entry.ConnectedPipeline].
+	Exclusive bool
 
 	reused, startedConnect bool
 	waiter                 *waiter[R, C] // while it waits
+}
+
+func (l *Lease[R, C]) abandoned() bool {
+	select {
+	case <-l.Done:
+		return true
+	default:
+		return false
+	}
 }
 
 // Reused reports whether the connection had been leased before. It is valid
@@ -43,29 +66,39 @@ func (p *CPool[R, C]) Lease(l *Lease[R, C]) {
 		l.Receiver.Leased(nil, ErrState)
 		return
 	}
+	receiver := l.Receiver
+	e := p.takeOrWait(l)
+	if e != nil {
+		receiver.Leased(e, nil)
+	}
+}
+
+// takeOrWait returns the connection that l has taken, or nil if its receiver
+// hears from an update, this one or a later one.
+func (p *CPool[R, C]) takeOrWait(l *Lease[R, C]) *Entry[R, C] {
 	p.lock()
 	defer p.unlock()
 	if p.closed {
 		p.fail(l, ErrClosed)
-		return
+		return nil
 	}
 	r := p.use(l.Route)
-	if r.blocked.len == 0 && !l.Fresh && p.hasLeaseRoom(r) {
-		if e := p.available(r, l.State); e != nil {
-			p.grant(l, e)
-			return
+	if r.queued == 0 && !l.Fresh && p.hasLeaseRoom(r) {
+		if e := p.available(r.lane(l.Variant), l); e != nil {
+			p.take(l, e)
+			return e
 		}
 	}
-	w := p.enqueue(r, l)
+	w := p.enqueue(r.lane(l.Variant), l)
 	p.rebalance()
-	if l.waiter == nil || w.queue != &r.blocked {
-		return
-	}
-	if r.blocked.len > p.cfg.MaxPendingPerRoute {
+	switch {
+	case l.waiter == nil || !w.isQueued():
+	case r.queued > p.cfg.MaxPendingPerRoute:
 		p.fail(p.dismiss(w), &LimitError{Limit: MaxPendingPerRoute, Value: p.cfg.MaxPendingPerRoute})
-	} else if p.blocked > p.cfg.MaxPending {
+	case p.queued > p.cfg.MaxPending:
 		p.fail(p.dismiss(w), &LimitError{Limit: MaxPending, Value: p.cfg.MaxPending})
 	}
+	return nil
 }
 
 // Cancel withdraws l if it is waiting, and reports whether it did: its receiver
@@ -120,23 +153,27 @@ func equalsItself(state any) (ok bool) {
 	return state == same
 }
 
-// grant gives l one of e's leases.
-func (p *CPool[R, C]) grant(l *Lease[R, C], e *Entry[R, C]) {
-	r := e.route
-	if l.State != nil && e.group == &r.stateless {
+// take gives l one of e's leases.
+func (p *CPool[R, C]) take(l *Lease[R, C], e *Entry[R, C]) {
+	if l.State != nil && e.group == &e.lane.stateless {
 		p.setStatus(e, full) // off the stateless lists
-		e.group = r.join(l.State)
+		e.group = e.lane.join(l.State)
 	}
 	l.reused = e.uses > 0
 	e.uses++
-	e.expires = e.dies
-	r.refills = true
+	e.expires, e.exclusive = e.dies, l.Exclusive && e.pipelined
+	e.route.refills = e.lane
 	p.addLeases(e, 1)
 	if e.uses >= p.cfg.MaxUses {
-		p.retire(e)
+		p.retireWithin(e, chosenDrainPatience*p.cfg.Patience)
 	} else {
 		p.setStatus(e, e.load())
 	}
+}
+
+// grant is take, and tells l's receiver when the update is over.
+func (p *CPool[R, C]) grant(l *Lease[R, C], e *Entry[R, C]) {
+	p.take(l, e)
 	p.calls = append(p.calls, call[R, C]{receiver: l.Receiver, entry: e})
 }
 
@@ -145,12 +182,12 @@ func (p *CPool[R, C]) fail(l *Lease[R, C], err error) {
 	p.later(func() { receiver.Leased(nil, err) })
 }
 
-// timeoutError names the limit that r's queue waits on.
-func (p *CPool[R, C]) timeoutError(r *route[R, C]) error {
-	err := &LimitError{Limit: r.waitsOn, LastConnect: r.lastConnect}
-	switch r.waitsOn {
+// timeoutError names the limit that l's queue waits on.
+func (p *CPool[R, C]) timeoutError(l *lane[R, C]) error {
+	err := &LimitError{Limit: l.waitsOn, LastConnect: l.lastConnect}
+	switch l.waitsOn {
 	case MaxPerRoute:
-		err.Value = r.limit
+		err.Value = l.route.limit
 	case MaxTotal:
 		err.Value = p.cfg.MaxTotal
 	default:

@@ -20,17 +20,19 @@ type model struct {
 	conns    []*modelConn
 	waiting  []*modelLease // oldest first
 	held     []*modelLease
+	variants []string
 	prewarms int
+	rested   bool // nothing has happened for longer than the grace
 	faults   []string
 }
 
 type modelConn struct {
-	entry                  *Entry[string, *modelConn]
-	first                  Receiver[string, *modelConn]
-	state                  any
-	connectedAt            int // zero while connecting
-	capacity, leases, uses int
-	drained                bool
+	entry                         *Entry[string, *modelConn]
+	first                         Receiver[string, *modelConn]
+	state                         any
+	connectedAt                   int // zero while connecting
+	capacity, leases, uses        int
+	drained, pipelined, exclusive bool
 }
 
 type modelLease struct {
@@ -70,7 +72,9 @@ func (m *model) on(route string) []*modelConn {
 func (m *model) connect(e *Entry[string, *modelConn], first Receiver[string, *modelConn]) {
 	m.conns = append(m.conns, &modelConn{entry: e, first: first})
 	m.require(len(m.conns) <= m.cfg.MaxTotal, "connect past MaxTotal")
-	m.require(len(m.on(e.Route())) <= m.cfg.MaxPerRoute, "connect past MaxPerRoute")
+	on := m.on(e.Route())
+	mayLinger := func(c *modelConn) bool { return c.leases > 0 && m.cfg.Patience > 0 }
+	m.require(len(on) <= m.cfg.MaxPerRoute || len(filter(on, mayLinger)) == len(on)-1, "connect past MaxPerRoute")
 }
 
 func (m *model) close(c *modelConn) {
@@ -87,16 +91,19 @@ func (l *modelLease) Leased(e *Entry[string, *modelConn], err error) {
 	}
 	c := e.Conn()
 	m.require(e.Route() == l.Route && slices.Contains(m.conns, c) && !c.drained, "lease of a connection that cannot serve")
+	m.require(e.Variant() == l.Variant, "lease across variants")
+	m.require(c.leases == 0 || !c.pipelined || !c.exclusive && !l.Exclusive, "shared pipeline for an Exclusive lease")
 	m.require(c.leases < c.capacity && c.uses < m.cfg.MaxUses, "lease past capacity or MaxUses")
 	m.require(c.state == l.State || c.state == nil && c.leases == 0, "lease across states")
 	m.require(!l.Fresh || c.connectedAt > l.began && c.uses == c.leases, "stale connection for a Fresh lease")
 	m.require(l.Reused() == (c.uses > 0), "wrong Reused")
 	if c.first != l && !l.Fresh {
 		m.require(!slices.ContainsFunc(m.waiting, func(w *modelLease) bool {
-			return w.began < l.began && w.Route == l.Route && w.State == l.State && !w.Fresh && !w.connecting()
+			return w.began < l.began && w.Route == l.Route && w.Variant == l.Variant && w.State == l.State && !w.Fresh && !w.connecting()
 		}), "lease overtook an equal one")
 	}
 	c.state, c.leases, c.uses, l.conn = l.State, c.leases+1, c.uses+1, c
+	c.exclusive = l.Exclusive
 	m.held = append(m.held, l)
 }
 
@@ -122,6 +129,9 @@ func (m *model) lease(t *rapid.T) {
 		l.State = rapid.SampledFrom([]any{nil, nil, nil, 1, 2}).Draw(t, "state")
 		l.Timeout = rapid.SampledFrom([]time.Duration{0, time.Second}).Draw(t, "timeout")
 		l.Fresh = rapid.IntRange(0, 7).Draw(t, "fresh") == 7
+		l.Variant = rapid.SampledFrom(m.variants).Draw(t, "variant")
+		l.Exclusive = rapid.IntRange(0, 3).Draw(t, "exclusive") == 3
+		l.ConnectTimeout = rapid.SampledFrom([]time.Duration{0, time.Second}).Draw(t, "connectTimeout")
 		m.waiting = append(m.waiting, l)
 		m.pool.Lease(&l.Lease)
 	}
@@ -132,7 +142,12 @@ func (m *model) succeed(c *modelConn, capacity int) {
 		capacity = 1
 	}
 	c.connectedAt, c.capacity = m.now(), capacity
-	c.entry.Connected(c, capacity)
+	c.pipelined = c.entry.Route() == "h2b"
+	if c.pipelined {
+		c.entry.ConnectedPipeline(c, capacity)
+	} else {
+		c.entry.Connected(c, capacity)
+	}
 }
 
 func (m *model) release(l *modelLease, reusable bool) {
@@ -146,6 +161,7 @@ func (m *model) sleep(d time.Duration) {
 	m.pool.Stats() // the pool's lock orders what the test has done before what the timer does
 	time.Sleep(d)
 	synctest.Wait()
+	m.rested = true
 }
 
 func (m *model) actions() map[string]func(*rapid.T) {
@@ -190,7 +206,8 @@ func (m *model) actions() map[string]func(*rapid.T) {
 				m.pool.CloseIdle()
 			default:
 				m.prewarms++
-				m.pool.Prewarm(rapid.SampledFrom(modelRoutes).Draw(t, "route"), small.Draw(t, "n"), func(error) { m.prewarms-- })
+				route, variant := rapid.SampledFrom(modelRoutes).Draw(t, "route"), rapid.SampledFrom(m.variants).Draw(t, "variant")
+				m.pool.PrewarmVariant(route, variant, small.Draw(t, "n"), func(error) { m.prewarms-- })
 			}
 		},
 	}
@@ -208,16 +225,22 @@ func (m *model) check(t *rapid.T) {
 	if got != want {
 		t.Fatalf("stats are %+v, want %+v", got, want)
 	}
+	m.require(got.Idle <= m.cfg.MaxIdle, "idle connections past MaxIdle")
 	for route, stats := range m.pool.RouteStats() {
 		m.require(stats.Leases <= m.cfg.MaxLeasesPerRoute, "leases past MaxLeasesPerRoute")
 		if stats.Pending == 0 || stats.Connecting > 0 || stats.Leases == m.cfg.MaxLeasesPerRoute {
 			continue
 		}
 		held := len(m.on(route))
-		m.require(stats.Idle == 0, "waiter beside an idle connection")
-		m.require(held >= m.cfg.MaxPerRoute || len(m.conns) >= m.cfg.MaxTotal, "waiter though there is room")
+		m.require(stats.Idle == 0 || len(m.variants) > 1 && !m.rested, "waiter beside an idle connection")
+		reserve := 0
+		if m.cfg.Reserve && held > 0 {
+			reserve = m.cfg.MaxTotal / reserveShare
+		}
+		m.require(held >= m.cfg.MaxPerRoute || len(m.conns) >= m.cfg.MaxTotal-reserve, "waiter though there is room")
 		m.require(held > 0 || got.Idle == 0, "empty route waits though a connection could be evicted")
 	}
+	m.rested = false
 	if len(m.faults) > 0 {
 		t.Fatal(m.faults)
 	}
@@ -230,6 +253,8 @@ func (m *model) finish(t *rapid.T) {
 			m.succeed(connects[0], 2)
 		} else if len(m.held) > 0 {
 			m.release(m.held[0], true)
+		} else if len(m.waiting) > 0 {
+			m.sleep(grace)
 		} else {
 			break
 		}
@@ -246,7 +271,7 @@ func (m *model) finish(t *rapid.T) {
 	}
 	m.pool.Shutdown()
 	p := m.pool
-	if left := len(m.conns) + p.blocked + len(p.starved) + len(p.leaseTimers) + len(p.entryTimers) + len(p.routeTimers); left > 0 || p.Stats() != (Stats{}) {
+	if left := len(m.conns) + p.queued + len(p.starved) + len(p.leaseTimers) + len(p.entryTimers) + len(p.routeTimers); left > 0 || p.Stats() != (Stats{}) {
 		t.Fatalf("%d items and %+v are left", left, p.Stats())
 	}
 }
@@ -260,8 +285,11 @@ func TestPoolAgreesWithAModel(t *testing.T) {
 				MaxPerRoute: limit.Draw(t, "MaxPerRoute"), MaxTotal: limit.Draw(t, "MaxTotal"),
 				MaxLeasesPerRoute: limit.Draw(t, "MaxLeasesPerRoute"), MaxUses: limit.Draw(t, "MaxUses"),
 				MaxPending: limit.Draw(t, "MaxPending"), MinIdle: rapid.IntRange(0, 2).Draw(t, "MinIdle"),
-				IdleTimeout: timeout.Draw(t, "IdleTimeout"),
+				IdleTimeout: timeout.Draw(t, "IdleTimeout"), MaxIdle: limit.Draw(t, "MaxIdle"),
+				Patience: timeout.Draw(t, "Patience") / 4, Reserve: rapid.Bool().Draw(t, "Reserve"),
 			}}
+			m.cfg.MaxTotal = rapid.SampledFrom([]int{m.cfg.MaxTotal, m.cfg.MaxTotal, reserveShare}).Draw(t, "reserved")
+			m.variants = []string{"", "x", "y"}[:rapid.IntRange(1, 3).Draw(t, "variants")]
 			m.pool = New(m.cfg, Hooks[string, *modelConn]{
 				Connect: m.connect, Close: m.close,
 				MayMultiplex: func(route string) bool { return strings.HasPrefix(route, "h2") },

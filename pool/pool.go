@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"cmp"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,20 +20,23 @@ type CPool[R comparable, C any] struct {
 	mu     sync.Mutex
 	cfg    Config
 	closed bool
-	now    clock.Time // read once for each turn
+	now    clock.Time // read once for each update
 	tick   uint64     // orders waiters and connections, which the clock may not
 	tally
-	blocked int // waiters with no room, on all routes
+	queued int // waiters with no room, on all routes
 
 	routes      table[R, *route[R, C]]
+	lastRoute   *route[R, C] // the latest one used, which saves hashing its key again
 	routeLimits table[R, int]
 	idle        list[Entry[R, C]]       // oldest first
 	starved     heap[rank, route[R, C]] // routes that wait on MaxTotal, neediest first
+	inLine      heap[rank, lane[R, C]]  // within dispatch: lanes by their oldest queued waiter
 	spare       list[waiter[R, C]]      // for reuse
 
-	changed list[route[R, C]] // to be settled before the turn ends
+	changed list[route[R, C]] // to be settled before the update ends
 	calls   []call[R, C]      // to be made once it has
 
+	suspends    suspendWatch
 	timer       *time.Timer
 	wakeAt      clock.Time
 	leaseTimers heap[clock.Time, waiter[R, C]]
@@ -42,7 +46,8 @@ type CPool[R comparable, C any] struct {
 
 // New returns an empty pool.
 func New[R comparable, C any](cfg Config, hooks Hooks[R, C]) *CPool[R, C] {
-	return &CPool[R, C]{hooks: hooks, cfg: cfg.normalized(), now: clock.Now(), wakeAt: clock.Never}
+	now := clock.Now()
+	return &CPool[R, C]{hooks: hooks, cfg: cfg.normalized(), now: now, suspends: suspendWatch{now, wallTime()}, wakeAt: clock.Never}
 }
 
 // SetLimits changes MaxPerRoute and MaxTotal: zero leaves one as it is, and a
@@ -97,8 +102,21 @@ func (p *CPool[R, C]) CloseIdle() {
 	p.lock()
 	defer p.unlock()
 	for p.idle.len > 0 {
-		p.mothball(p.idle.front().route)
+		p.closeIdle(p.idle.front().route)
 	}
+}
+
+// CloseOldest closes up to n idle connections, oldest first, and returns how many.
+func (p *CPool[R, C]) CloseOldest(n int) int {
+	p.lock()
+	defer p.unlock()
+	n = max(min(n, p.idle.len), 0)
+	for range n {
+		e := p.idle.front()
+		e.route.refills = nil
+		p.retire(e)
+	}
+	return n
 }
 
 // Shutdown fails every waiter and every later lease with [ErrClosed], and closes
@@ -108,13 +126,15 @@ func (p *CPool[R, C]) Shutdown() {
 	defer p.unlock()
 	p.closed = true
 	for _, r := range p.routes.items {
-		for _, queue := range []*list[waiter[R, C]]{&r.owners, &r.riders, &r.blocked} {
-			for queue.len > 0 {
-				p.fail(p.dismiss(queue.front()), ErrClosed)
-			}
+		for r.waiting.len > 0 {
+			l := r.waiting.front()
+			p.fail(p.dismiss(cmp.Or(l.owners.front(), l.dialWaiters.front(), l.queue.front())), ErrClosed)
 		}
-		p.failPrewarms(r, ErrClosed)
-		p.mothball(r)
+		p.failPrewarms(&r.plain, ErrClosed)
+		for _, l := range r.variants.items {
+			p.failPrewarms(l, ErrClosed)
+		}
+		p.closeIdle(r)
 		p.touch(r)
 	}
 }

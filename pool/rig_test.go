@@ -68,13 +68,13 @@ func withRig(t *testing.T, cfg Config, test func(r *rig)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{t: t}
-		var timerTurns sync.Mutex // orders the hooks of one timer turn before the next's
+		var timerCalls sync.Mutex // orders the hooks of one firing of the timer before the next's
 		r.CPool = New(cfg, Hooks[string, *conn]{
 			Connect: func(e *testEntry, first Receiver[string, *conn]) {
 				c := &conn{testEntry: e, first: first}
-				timerTurns.Lock()
+				timerCalls.Lock()
 				r.conns = append(r.conns, c)
-				timerTurns.Unlock()
+				timerCalls.Unlock()
 				if r.onDial != nil {
 					r.onDial(c)
 				}

@@ -1,105 +1,57 @@
 package pool
 
-import (
-	"time"
+import "github.com/asynchttp/asynchttp/internal/clock"
 
-	"github.com/asynchttp/asynchttp/internal/clock"
-)
-
-// route is what the pool holds for one key.
+// route is what the pool holds for one key: the limit, and a lane for each variant.
 type route[R comparable, C any] struct {
 	pool  *CPool[R, C]
 	key   R
 	limit int
 	tally
+	queued  int               // waiters with no room, in all lanes
+	idle    list[Entry[R, C]] // of every lane and group, oldest first
+	lastUse clock.Time
+	refills *lane[R, C] // the latest to have had a working connection, while the route is in use
 
-	stateless group[R, C]
-	bound     table[any, *group[R, C]]
-	idle      list[Entry[R, C]] // of every group, oldest first
-
-	blocked, owners, riders list[waiter[R, C]] // see waiter
-	coveredGroups           int                // groups that have owners or riders
-	waitsOn                 Limit              // what holds up the blocked; empty if there are none
-
-	width       int // leases expected of its next connection
-	lastConnect error
-	lastUse     clock.Time
-
-	prewarms []prewarm
-	backoff  time.Duration // zero: a refill need not wait for retryAt
-	retryAt  clock.Time
-
-	inChanged      node[route[R, C]]
 	timer, starved position
 	changed        bool // it is in the pool's list of that name
-	probing        bool // it may multiplex, and no connect has ended yet
-	refills        bool // it has had a working connection, and is still in use
-}
+	queueing       bool // the Queueing hook has been told of the present queue
+	inChanged      node[route[R, C]]
 
-// group holds a route's connections and covered waiters that share a state.
-type group[R comparable, C any] struct {
-	state          any
-	members        int
-	idle, open     list[Entry[R, C]] // oldest first
-	waiting, fresh list[waiter[R, C]]
-}
-
-func (g *group[R, C]) covered() int { return g.waiting.len + g.fresh.len }
-
-// queueFor keeps Fresh waiters apart, so that they hide no one from a released
-// connection.
-func (g *group[R, C]) queueFor(w *waiter[R, C]) *list[waiter[R, C]] {
-	if w.lease.Fresh {
-		return &g.fresh
-	}
-	return &g.waiting
-}
-
-func (r *route[R, C]) covered() int { return r.owners.len + r.riders.len }
-
-// find returns the group for state, or nil.
-func (r *route[R, C]) find(state any) *group[R, C] {
-	if state == nil {
-		return &r.stateless
-	}
-	return r.bound.items[state]
-}
-
-// join returns the group for state, and keeps it until the matching leave.
-func (r *route[R, C]) join(state any) *group[R, C] {
-	if state == nil {
-		return &r.stateless
-	}
-	g := r.bound.items[state]
-	if g == nil {
-		g = &group[R, C]{state: state}
-		r.bound.put(state, g)
-	}
-	g.members++
-	return g
-}
-
-func (r *route[R, C]) leave(g *group[R, C]) {
-	if g == &r.stateless {
-		return
-	}
-	if g.members--; g.members == 0 {
-		r.bound.delete(g.state)
-	}
+	plain    lane[R, C] // of the empty variant
+	variants table[string, *lane[R, C]]
+	waiting  list[lane[R, C]] // the lanes that have waiters
+	prewarms int              // in progress, in all lanes
+	backoff  backoff          // of refills
 }
 
 // use returns the route for key, new if need be, and marks it as used.
 func (p *CPool[R, C]) use(key R) *route[R, C] {
-	r := p.routes.items[key]
-	if r == nil {
-		r = &route[R, C]{pool: p, key: key, width: 1}
-		r.inChanged.item = r
-		r.probing = p.hooks.MayMultiplex != nil && p.hooks.MayMultiplex(key)
-		p.routes.put(key, r)
-		p.applyLimit(r)
+	r := p.lastRoute
+	if r == nil || r.key != key {
+		r = p.routes.items[key]
+		if r == nil {
+			r = p.addRoute(key)
+		}
+		p.lastRoute = r
 	}
 	p.markUsed(r)
 	return r
+}
+
+func (p *CPool[R, C]) addRoute(key R) *route[R, C] {
+	r := &route[R, C]{pool: p, key: key}
+	r.inChanged.item = r
+	r.plain.init(r, "")
+	p.routes.put(key, r)
+	p.applyLimit(r)
+	return r
+}
+
+func (p *CPool[R, C]) forget(r *route[R, C]) {
+	p.routeTimers.remove(&r.timer)
+	p.routes.delete(r.key)
+	p.lastRoute = nil
 }
 
 // markUsed puts off forgetting r. It spares the warm path a settling that would
@@ -111,71 +63,31 @@ func (p *CPool[R, C]) markUsed(r *route[R, C]) {
 	}
 }
 
-// available returns the connection that a lease with state takes, or nil. It
-// retires the expired ones that the timer has not yet come to.
-func (p *CPool[R, C]) available(r *route[R, C], state any) *Entry[R, C] {
-	for {
-		var e *Entry[R, C]
-		if g := r.find(state); g != nil {
-			if e = g.open.front(); e == nil {
-				e = g.idle.back()
-			}
-		}
-		if e == nil {
-			e = r.stateless.idle.back()
-		}
-		if e == nil || p.now < e.expires {
-			return e
-		}
-		p.retire(e)
-	}
-}
-
-// availableTo is available for a waiter, which may be Fresh: only the latest
-// connection to join a list can then be new enough.
-func (p *CPool[R, C]) availableTo(w *waiter[R, C]) *Entry[R, C] {
-	r := w.route
-	if !w.lease.Fresh {
-		return p.available(r, w.lease.State)
-	}
-	latest := [2]*Entry[R, C]{1: r.stateless.idle.back()}
-	if g := r.find(w.lease.State); g != nil {
-		latest[0] = g.open.back()
-	}
-	for _, e := range latest {
-		if e != nil && p.now < e.expires && w.accepts(e) {
-			return e
-		}
-	}
-	return nil
-}
-
 // settle does whatever a change to r has made possible or necessary.
 func (p *CPool[R, C]) settle(r *route[R, C]) {
-	if r.pending > 0 || r.waitsOn != "" {
+	if r.pending > 0 || r.queueing {
 		p.dispatch(r)
 	}
-	unused := r.leases == 0 && r.pending == 0 && len(r.prewarms) == 0
+	unused := r.leases == 0 && r.pending == 0 && r.prewarms == 0
 	forgetAt := r.lastUse.Deadline(p.cfg.IdleTimeout)
 	lapsed := p.closed || unused && forgetAt <= p.now
 	if lapsed {
-		p.mothball(r)
+		p.closeIdle(r)
 	} else if p.cfg.MinIdle > 0 {
 		p.refill(r)
 	}
 	switch {
 	case !unused:
 	case r.conns() == 0 && (lapsed || forgetAt == clock.Never):
-		p.routeTimers.remove(&r.timer)
-		p.routes.delete(r.key)
+		p.forget(r)
 	case !lapsed:
 		wakeBy(&p.routeTimers, r, &r.timer, forgetAt)
 	}
 }
 
-// mothball closes r's idle connections, and stops its refills until its next use.
-func (p *CPool[R, C]) mothball(r *route[R, C]) {
-	r.refills = false
+// closeIdle closes r's idle connections, and stops its refills until its next use.
+func (p *CPool[R, C]) closeIdle(r *route[R, C]) {
+	r.refills = nil
 	for r.idle.len > 0 {
 		p.retire(r.idle.front())
 	}

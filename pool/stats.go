@@ -26,7 +26,7 @@ func (p *CPool[R, C]) RouteStats() map[R]Stats {
 	return all
 }
 
-// tally counts what a pool or a route holds.
+// tally counts what a pool, a route or a lane holds.
 type tally struct {
 	entries [gone + 1]int32 // by status; entries[gone] is the negated sum of the others
 	leases  int
@@ -37,12 +37,21 @@ type tally struct {
 func (t *tally) conns() int { return -int(t.entries[gone]) }
 
 // usable leaves out those that are on their way out.
-func (t *tally) usable() int { return t.conns() - int(t.entries[draining]) }
+func (t *tally) usable() int { return t.conns() - int(t.entries[draining]+t.entries[lingering]) }
 
 // established leaves out, besides, those that are on their way in.
 func (t *tally) established() int { return t.usable() - t.connects() }
 
 func (t *tally) connects() int { return int(t.entries[connecting]) }
+
+// busy leaves out the idle ones.
+func (t *tally) busy() int { return t.conns() - int(t.entries[idle]) }
+
+// outranks reports whether t, which waits for room, is owed one of other's
+// connections. A difference of one would only change sides.
+func (t *tally) outranks(other *tally) bool {
+	return t.usable() == 0 || t.usable()+2 <= other.usable()
+}
 
 func (t *tally) move(from, to status) {
 	t.entries[from]--
@@ -51,7 +60,7 @@ func (t *tally) move(from, to status) {
 
 func (t *tally) stats(routes int) Stats {
 	return Stats{
-		Leased:     int(t.entries[open] + t.entries[full] + t.entries[draining]),
+		Leased:     int(t.entries[open] + t.entries[full] + t.entries[draining] + t.entries[lingering]),
 		Idle:       int(t.entries[idle]),
 		Connecting: t.connects(),
 		Leases:     t.leases,

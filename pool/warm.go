@@ -7,16 +7,6 @@ import (
 	"github.com/asynchttp/asynchttp/internal/clock"
 )
 
-// A refill's pause doubles from minBackoff to maxBackoff.
-const (
-	minBackoff = 100 * time.Millisecond
-	maxBackoff = 10 * time.Second
-
-	// shortLife separates a server that hangs up on new connections from one
-	// that times idle ones out, which none does in under a second.
-	shortLife = time.Second
-)
-
 // prewarm is a call of Prewarm in progress.
 type prewarm struct {
 	want    int
@@ -29,94 +19,148 @@ type prewarm struct {
 // nil, or as soon as a connect fails with its error. The connections stay until
 // they expire, even where one could serve every lease.
 func (p *CPool[R, C]) Prewarm(route R, n int, done func(error)) {
+	p.PrewarmVariant(route, "", n, done)
+}
+
+// PrewarmVariant is Prewarm for the connections of one variant.
+func (p *CPool[R, C]) PrewarmVariant(route R, variant string, n int, done func(error)) {
 	p.lock()
 	defer p.unlock()
 	if p.closed {
 		p.later(func() { done(ErrClosed) })
 		return
 	}
-	r, job := p.use(route), prewarm{want: n, done: done}
-	if !p.advance(r, &job) {
-		r.prewarms = append(r.prewarms, job)
+	l, job := p.use(route).lane(variant), prewarm{want: n, done: done}
+	finished := p.advance(l, &job)
+	if !finished {
+		l.setPrewarms(append(l.prewarms, job))
 	}
+	l.dropIfEmpty()
 }
 
-// advancePrewarms tells r's prewarms that a connect has succeeded.
-func (p *CPool[R, C]) advancePrewarms(r *route[R, C]) {
-	unfinished := r.prewarms[:0]
-	for _, job := range r.prewarms {
-		if !p.advance(r, &job) {
+func (l *lane[R, C]) setPrewarms(jobs []prewarm) {
+	l.route.prewarms += len(jobs) - len(l.prewarms)
+	l.prewarms = jobs
+}
+
+// advancePrewarms tells l's prewarms that a connect has succeeded.
+func (p *CPool[R, C]) advancePrewarms(l *lane[R, C]) {
+	if len(l.prewarms) == 0 {
+		return
+	}
+	// A job may still have connects to start, although the lane's last connection
+	// has just been closed.
+	jobs := l.prewarms
+	l.setPrewarms(nil)
+	l = l.route.lane(l.variant)
+	unfinished := jobs[:0]
+	for _, job := range jobs {
+		finished := p.advance(l, &job)
+		if !finished {
 			unfinished = append(unfinished, job)
 		}
 	}
-	r.prewarms = slices.Delete(r.prewarms, len(unfinished), len(r.prewarms))
-	p.touch(r)
+	l.setPrewarms(slices.Delete(jobs, len(unfinished), len(jobs)))
+	l.dropIfEmpty()
+	p.touch(l.route)
 }
 
 // advance starts job's connects, or counts one of them as ended, and reports
 // whether job is done. It never replaces a connection that has died meanwhile,
 // which might go on for ever.
-func (p *CPool[R, C]) advance(r *route[R, C], job *prewarm) bool {
+func (p *CPool[R, C]) advance(l *lane[R, C], job *prewarm) bool {
 	if job.awaited > 0 {
 		job.awaited--
 	} else {
-		for r.usable() < job.want && p.hasFreeRoom(r) {
-			p.connect(r, nil)
+		for l.usable() < job.want && p.hasFreeRoom(l) {
+			p.connect(l, nil)
 		}
-		if r.gated() && job.want > 0 {
+		if l.gated() && job.want > 0 {
 			return false
 		}
-		job.awaited = r.connects()
+		job.awaited = l.connects()
 	}
-	if job.awaited > 0 && r.established() < job.want {
+	if job.awaited > 0 && l.established() < job.want {
 		return false
 	}
-	r.refills = r.refills || r.established() > 0
-	p.markUsed(r)
+	if l.established() > 0 {
+		l.route.refills = l
+	}
+	p.markUsed(l.route)
 	done := job.done
 	p.later(func() { done(nil) })
 	return true
 }
 
-func (p *CPool[R, C]) failPrewarms(r *route[R, C], err error) {
-	for _, job := range r.prewarms {
+func (p *CPool[R, C]) failPrewarms(l *lane[R, C], err error) {
+	for _, job := range l.prewarms {
 		p.later(func() { job.done(err) })
 	}
-	r.prewarms = nil
+	l.setPrewarms(nil)
 }
 
-// hasFreeRoom reports whether r can connect without taking anything from anyone.
-func (p *CPool[R, C]) hasFreeRoom(r *route[R, C]) bool {
-	return r.conns() < r.limit && p.conns() < p.cfg.MaxTotal && len(p.starved) == 0 && !r.gated()
+// hasFreeRoom reports whether l can gain an idle connection without taking
+// anything from anyone.
+func (p *CPool[R, C]) hasFreeRoom(l *lane[R, C]) bool {
+	r := l.route
+	return r.conns() < r.limit && p.conns() < p.cfg.MaxTotal && p.idle.len+p.connects() < p.cfg.MaxIdle &&
+		len(p.starved) == 0 && !p.keptFromReserve(r) && !l.gated()
 }
 
-// refill connects until r has MinIdle connections that no waiter needs.
+// refill connects until r has MinIdle connections that no waiter needs. They are
+// of the variant that was last leased.
 func (p *CPool[R, C]) refill(r *route[R, C]) {
-	needed := r.demand(r.covered(), r.coveredGroups)
-	for r.refills && r.idle.len+r.connects()-needed < p.cfg.MinIdle && p.hasFreeRoom(r) {
-		if r.backoff > 0 && p.now < r.retryAt {
-			wakeBy(&p.routeTimers, r, &r.timer, r.retryAt)
+	if r.refills == nil {
+		return
+	}
+	needed := 0
+	for n := r.waiting.head; n != nil; n = n.next {
+		needed += n.item.demand(nil)
+	}
+	l := r.lane(r.refills.variant) // r.refills itself may have been dropped
+	defer l.dropIfEmpty()
+	for r.idle.len+r.connects()-needed < p.cfg.MinIdle && p.hasFreeRoom(l) {
+		if r.backoff.pauses(p.now) {
+			wakeBy(&p.routeTimers, r, &r.timer, r.backoff.until)
 			return
 		}
-		p.connect(r, nil)
+		p.connect(l, nil)
 	}
 }
 
-// backOff pauses r's refills. Connects that fail together count as one.
-func (r *route[R, C]) backOff(now clock.Time) {
-	if r.backoff == 0 || r.retryAt <= now {
-		r.backoff = min(max(2*r.backoff, minBackoff), maxBackoff)
-		r.retryAt = now.Deadline(r.backoff)
-	}
+// A refill's pause doubles from minBackoff to maxBackoff.
+const (
+	minBackoff = 100 * time.Millisecond
+	maxBackoff = 10 * time.Second
+
+	// shortLife separates a server that hangs up on new connections from one
+	// that times idle ones out, which none does in under a second.
+	shortLife = time.Second
+)
+
+// backoff is the pause in a route's refills.
+type backoff struct {
+	length time.Duration // zero: none
+	until  clock.Time
 }
 
-func (r *route[R, C]) resetBackoff() { r.backoff = 0 }
+func (b *backoff) pauses(now clock.Time) bool { return b.length > 0 && now < b.until }
+
+func (b *backoff) reset() { b.length = 0 }
+
+// lengthen begins a longer pause. Connects that fail together count as one.
+func (b *backoff) lengthen(now clock.Time) {
+	if !b.pauses(now) {
+		b.length = min(max(2*b.length, minBackoff), maxBackoff)
+		b.until = now.Deadline(b.length)
+	}
+}
 
 // lostUnused notes the end of a connection that was never leased.
-func (r *route[R, C]) lostUnused(now clock.Time, age time.Duration) {
+func (b *backoff) lostUnused(now clock.Time, age time.Duration) {
 	if age < shortLife {
-		r.backOff(now)
+		b.lengthen(now)
 	} else {
-		r.resetBackoff()
+		b.reset()
 	}
 }

@@ -3,17 +3,22 @@
 package test
 
 import (
+	"fmt"
 	"os"
 	"syscall"
 	"testing"
 )
 
-// exhaustDescriptors opens files until no more can be, and returns the undoing.
-func (e *env) exhaustDescriptors() (restore func()) {
+func (e *env) allowOnly128Descriptors() {
 	var limit syscall.Rlimit
 	e.check(syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit))
-	limit.Cur = 64
+	limit.Cur = 128
 	e.check(syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit))
+}
+
+// exhaustDescriptors opens files until no more can be, and returns the undoing.
+func (e *env) exhaustDescriptors() (restore func()) {
+	e.allowOnly128Descriptors()
 	var files []*os.File
 	for file, err := os.Open(os.DevNull); err == nil; file, err = os.Open(os.DevNull) {
 		files = append(files, file)
@@ -28,9 +33,11 @@ func (e *env) exhaustDescriptors() (restore func()) {
 func TestRunningOutOfDescriptorsFailsOnlyNewConnectionsAndPasses(t *testing.T) {
 	over(t, all, func(e *env) {
 		e.inChild(func() {
-			known, fresh := e.serve(site), e.serve(site)
+			known, g := e.gate()
+			fresh := e.serve(site)
 			warm, cold := e.client(Config{}), e.client(Config{})
-			e.get(warm, known.URL)
+			running := warm.Execute(&Request{URL: known.URL})
+			receive(e, g.arrived)
 
 			restore := e.exhaustDescriptors()
 			for _, c := range []*Client{warm, cold} {
@@ -38,11 +45,41 @@ func TestRunningOutOfDescriptorsFailsOnlyNewConnectionsAndPasses(t *testing.T) {
 					equal(e, "Sent", e.fails(f, syscall.EMFILE).Sent, false)
 				}
 			}
+			close(g.pass)
+			e.succeeds(running)
 			e.get(warm, known.URL)
 
 			restore()
 			e.get(warm, fresh.URL)
 			e.get(cold, fresh.URL)
+		})
+	})
+}
+
+func TestIdleConnectionsLeaveDescriptorsForTheProgram(t *testing.T) {
+	over(t, all, func(e *env) {
+		e.inChild(func() {
+			e.allowOnly128Descriptors()
+			o, c := e.serve(site), e.client(Config{})
+			for i := range 200 {
+				e.get(c, named(o.URL, fmt.Sprintf("host%d.test", i)))
+			}
+			equal(e, "Idle", c.Stats().Idle, 128/3)
+			equal(e, "ConnectFailures", c.Stats().ConnectFailures, 0)
+		})
+	})
+}
+
+func TestIdleConnectionsGiveWayWhenDescriptorsRunOut(t *testing.T) {
+	over(t, all, func(e *env) {
+		e.inChild(func() {
+			o, c := e.serve(site), e.client(Config{})
+			for i := range 20 {
+				e.get(c, named(o.URL, fmt.Sprintf("host%d.test", i)))
+			}
+			defer e.exhaustDescriptors()()
+			e.get(c, named(o.URL, "new.test"))
+			equal(e, "ConnectFailures", c.Stats().ConnectFailures, 0)
 		})
 	})
 }

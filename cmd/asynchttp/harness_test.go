@@ -144,6 +144,7 @@ func (s shell) unstartedServer(handle http.HandlerFunc) *server {
 	srv := new(server)
 	srv.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
+		r.Body = io.NopCloser(bytes.NewReader(body))
 		srv.mu.Lock()
 		srv.notes = append(srv.notes, strings.TrimSpace(fmt.Sprintf("%s %s %s %s", r.Method, r.RequestURI, r.Header["X-Note"], body)))
 		srv.mu.Unlock()

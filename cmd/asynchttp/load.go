@@ -105,8 +105,6 @@ func (l *loadCommand) run(ctx context.Context, args []string) (err error) {
 		args = []string{url}
 	case len(args) == 0:
 		return errors.New("load needs a URL or a file; to try it out, run: asynchttp load --demo")
-	case len(args) > 1:
-		return fmt.Errorf("load takes one URL or file, not %d; quote values that hold spaces, and list several URLs in a file", len(args))
 	}
 
 	if l.findRate && l.plan.Rate == 0 { // what is sent depends on whether there is a rate
@@ -118,13 +116,16 @@ func (l *loadCommand) run(ctx context.Context, args []string) (err error) {
 		return err
 	}
 	from := source{requestFlags: l.requests, client: &l.client, files: &files}
-	if err := from.fill(&l.plan, args[0]); err != nil {
+	if err := from.fill(&l.plan, args); err != nil {
 		return err
 	}
 	if l.demo { // names without the port, which differs from shard to shard
-		l.plan.Name, l.plan.Requests[0].Name = "demo server", "demo"
+		l.plan.Name = "demo server"
+		for i := range l.plan.Requests {
+			l.plan.Requests[i].Name = "demo"
+		}
 	}
-	if err := l.plan.Validate(); err != nil {
+	if err := cmp.Or(l.plan.Validate(), l.plan.CheckScopes()); err != nil {
 		return explainPlan(err)
 	}
 

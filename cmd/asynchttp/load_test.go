@@ -148,8 +148,8 @@ func TestEveryMistakeIsOneLineAndSendsNothing(t *testing.T) {
 	s.write("h2.txt", "GET "+srv.URL+" HTTP/2")
 	s.write("late.http", srv.URL+"\n###\n"+srv.URL+"/{{\x1b[2Jnope}}")
 	for line, message := range map[string]string{
-		"URL":                                  "the commands are load and report",
-		"-c 10 URL":                            "the commands are load and report",
+		"URL":                                  "the commands are load,",
+		"-c 10 URL":                            "the commands are load,",
 		"load":                                 "needs a URL or a file",
 		"load URL URL":                         "one URL or file",
 		"load --demo URL":                      "takes no URL",
@@ -181,7 +181,7 @@ func TestEveryMistakeIsOneLineAndSendsNothing(t *testing.T) {
 		"load URL --cacert users.csv":          "no PEM certificate",
 		"load URL --key users.csv":             "--key needs --cert",
 		"load URL --cert users.csv":            "--cert and --key",
-		"load URL --data users.csv":            "for .http files",
+		"load URL --data users.csv":            "no request uses a column of users.csv",
 		"load URL --format http":               "not a URL",
 		"load URL -o none/r.json":              "-o: cannot write none/r.json",
 		"load URL -o old.json --html .":        "--html: cannot write .",

@@ -1,6 +1,8 @@
 // Asynchttp is an HTTP load generator.
 //
 //	asynchttp load [flags] URL|FILE
+//	asynchttp run [flags] URL|FILE
+//	asynchttp import [flags] FILE
 //	asynchttp report [flags] RESULT.json...
 //	asynchttp compare [flags] OLD.json NEW.json
 //
@@ -50,7 +52,7 @@ func main() {
 	os.Exit(int(status))
 }
 
-var errNoCommand = errors.New("the commands are load and report, as in: asynchttp load -c 100 http://localhost:8080/")
+var errNoCommand = errors.New("the commands are load, run, import, report and compare, as in: asynchttp load -c 100 http://localhost:8080/")
 
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
@@ -72,7 +74,7 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.SetFlagErrorFunc(explainFlag)
-	root.AddCommand(newLoadCommand(), newReportCommand(), newCompareCommand())
+	root.AddCommand(newLoadCommand(), newRunCommand(), newImportCommand(), newReportCommand(), newCompareCommand())
 	return root
 }
 

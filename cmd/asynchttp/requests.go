@@ -12,7 +12,6 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/asynchttp/asynchttp"
 	"github.com/asynchttp/asynchttp/cmd/asynchttp/internal/httpfile"
 	"github.com/asynchttp/asynchttp/cmd/asynchttp/internal/input"
 	"github.com/asynchttp/asynchttp/load"
@@ -47,8 +46,12 @@ type requestFlags struct {
 	method        string
 	body          *string
 	headers, vars []string
-	data          string
 	format        format
+	env           string
+	only, skip    []string
+	data          string
+	columns       []string
+	dataOnce      bool
 }
 
 func (f *requestFlags) register(flags *pflag.FlagSet) {
@@ -59,168 +62,79 @@ func (f *requestFlags) register(flags *pflag.FlagSet) {
 	flags.StringArrayVarP(&f.headers, "header", "H", nil, "header `FIELD`, as 'Name: value'; repeatable")
 	flags.VarP(one(&f.body, "TEXT", func(text string) (*string, error) { return &text, nil }), "body", "b", "the body, or @FILE")
 	flags.Var(one(&f.format, "NAME", parseFormat), "format", "urls, targets, jsonl or http (default: by extension)")
-	flags.StringArrayVar(&f.vars, "var", nil, "set a .http file's variable: `NAME=VALUE`; repeatable")
-	flags.Var(one(&f.data, "FILE", parsePath), "data", "CSV whose columns are a .http file's variables")
+	flags.StringArrayVar(&f.vars, "var", nil, "set a {{variable}}: `NAME=VALUE`; repeatable")
+	flags.StringVar(&f.env, "env", "", "use this environment of http-client.env.json: `NAME`")
+	flags.StringArrayVar(&f.only, "only", nil, "send only this `STEP` of a .http file; repeatable")
+	flags.StringArrayVar(&f.skip, "skip", nil, "leave this `STEP` out; repeatable")
+	flags.Var(one(&f.data, "FILE", parsePath), "data", "CSV whose columns are {{variables}}")
+	flags.Var(one(&f.columns, "A,B", parseColumns), "columns", "name the columns of --data that has no header")
+	flags.BoolVar(&f.dataOnce, "data-once", false, "use each row once, and stop when they run out")
 }
 
-// source turns the command's argument into a plan's requests or scenario.
+func parseColumns(text string) ([]string, error) {
+	if strings.Trim(text, ", ") == "" {
+		return nil, errors.New("needs names, such as user,password")
+	}
+	return strings.Split(text, ","), nil
+}
+
+// source turns the command's arguments into a plan's requests or scenarios.
 type source struct {
 	requestFlags
-	client *clientFlags
-	files  *input.Files
-	header []input.Field
+	client  *clientFlags
+	files   *input.Files
+	options httpfile.Options
 }
 
-// bareAddress matches host:port/path, and the hosts that no file is named after.
-var bareAddress = regexp.MustCompile(`^(?:[\w.-]+:\d+|\[[\da-fA-F:.]+\](?::\d+)?|localhost)(?:[/?]|$)`)
-
-func (s *source) fill(plan *load.Plan, argument string) error {
-	if err := s.parseHeader(); err != nil {
+func (s *source) fill(plan *load.Plan, arguments []string) error {
+	if err := s.prepare(plan.Shard); err != nil {
 		return err
 	}
-	if !input.HasScheme(argument) {
-		_, err := os.Stat(argument)
-		if argument == input.Stdin || err == nil {
-			return s.fillFromFile(plan, argument)
-		}
-		if name, _, _ := strings.Cut(argument, "?"); !bareAddress.MatchString(argument) {
-			name = name[strings.LastIndexByte(name, '@')+1:]
-			return fmt.Errorf("cannot read %s: %w (a URL starts with http:// or https://)", name, input.WithoutPath(err))
-		}
-		argument = "http://" + argument
-	}
-	if s.format != "" {
-		return errors.New("--format is for a file, not a URL")
-	}
-	if err := input.CheckURL(argument); err != nil {
+	if err := s.fillFromArguments(plan, arguments); err != nil {
 		return err
 	}
-	return s.fillFromTargets(plan, []input.Target{{URL: argument}})
+	return s.options.CheckUsed()
 }
 
-func (s *source) parseHeader() error {
+// prepare turns the flags into options.
+func (s *source) prepare(shard load.Shard) (err error) {
+	o := &s.options
+	o.Files, o.HTTP2, o.Env, o.Only, o.Skip, o.DataOnce = s.files, s.client.http2, s.env, s.only, s.skip, s.dataOnce
 	for _, text := range s.headers {
 		field, err := input.ParseField(text)
 		if err != nil {
 			return fmt.Errorf("-H: %w", err)
 		}
-		s.header = append(s.header, field)
+		o.Header = append(o.Header, field)
 	}
 	if s.client.noKeepAlive && !s.client.http2 { // the server closes first, and so spares this side's ports
-		s.header = append(s.header, input.Field{Name: "Connection", Value: "close"})
+		o.Header = append(o.Header, input.Field{Name: "Connection", Value: "close"})
 	}
-	return nil
-}
-
-func (s *source) fillFromFile(plan *load.Plan, path string) error {
-	text, err := s.files.Text(path)
-	if err != nil {
-		return err
-	}
-	if plan.Name = filepath.Base(path); path == input.Stdin {
-		plan.Name, text.File = "standard input", "stdin"
-	}
-	var targets []input.Target
-	switch cmp.Or(s.format, formats[strings.ToLower(strings.TrimPrefix(filepath.Ext(path), "."))]) {
-	case httpFormat:
-		return s.fillFromScenario(plan, text)
-	case jsonFormat:
-		targets, err = input.JSONTargets(text)
-	default:
-		targets, err = input.Targets(text, s.files)
-	}
-	if err != nil {
-		return err
-	}
-	return s.fillFromTargets(plan, targets)
-}
-
-func (s *source) fillFromTargets(plan *load.Plan, targets []input.Target) error {
-	if len(s.vars) > 0 || s.data != "" {
-		return errors.New("--var and --data are for .http files; to send a body, use -b")
-	}
-	body, err := s.readBody()
-	if err != nil {
-		return err
-	}
-	plan.Requests = make([]load.Step, len(targets))
-	for i, target := range targets {
-		request := asynchttp.Request{URL: target.URL, Body: target.Body, Header: s.headerFor(target)}
-		if request.Body == nil {
-			request.Body = body
-		}
-		if request.Method = cmp.Or(target.Method, s.method); request.Method == "" && request.Body != nil {
-			request.Method = "POST"
-		}
-		if err := cmp.Or(target.Version.Check(s.client.http2), request.Validate()); err != nil {
-			if target.At.Line == 0 {
-				return err
-			}
-			return target.At.Errorf("%w", err)
-		}
-		plan.Requests[i].Request = request
-	}
-	return nil
-}
-
-func (s *source) readBody() ([]byte, error) {
-	if s.body == nil {
-		return nil, nil
-	}
-	path, isFile := strings.CutPrefix(*s.body, "@")
-	if !isFile {
-		return []byte(*s.body), nil
-	}
-	body, err := s.files.Bytes(path)
-	if err != nil {
-		return nil, fmt.Errorf("-b: %w", err)
-	}
-	return body, nil
-}
-
-func (s *source) headerFor(target input.Target) asynchttp.Header {
-	var pairs []string
-	for _, field := range slices.Concat(slices.DeleteFunc(target.Header, func(f input.Field) bool { return input.HasField(s.header, f.Name) }), s.header) {
-		pairs = append(pairs, field.Name, field.Value)
-	}
-	return asynchttp.NewHeader(pairs...)
-}
-
-func (s *source) fillFromScenario(plan *load.Plan, text input.Text) (err error) {
-	if s.method != "" || s.body != nil {
-		return errors.New("-m and -b do not apply to a .http file, whose requests have their own")
-	}
-	options := httpfile.Options{Files: s.files, Vars: map[string]string{}, Header: s.header, HTTP2: s.client.http2}
+	o.Vars = map[string]string{}
 	for _, assignment := range s.vars {
 		name, value, ok := strings.Cut(assignment, "=")
 		if !ok || name == "" {
 			return errors.New("--var needs NAME=VALUE")
 		}
-		options.Vars[name] = value
+		o.Vars[name] = value
 	}
-	if s.data != "" {
-		if options.Data, err = s.readData(plan.Shard); err != nil {
-			return err
-		}
-	}
-	scenario, err := httpfile.Compile(text, options)
-	if err != nil {
-		return err
-	}
-	plan.Scenario = scenario.Run
-	if plan.Rate > 0 || len(plan.Stages) > 0 {
-		plan.Users = scenario.Users()
-	}
-	return checkStepNames(plan.Thresholds, scenario.StepNames())
+	o.Data, err = s.readData(shard)
+	return err
 }
 
-// readData returns the shard's rows.
+// readData returns the shard's rows, if there is data.
 func (s *source) readData(shard load.Shard) (*input.Table, error) {
+	if s.data == "" {
+		if s.columns != nil || s.dataOnce {
+			return nil, errors.New("--columns and --data-once need --data")
+		}
+		return nil, nil
+	}
 	text, err := s.files.Text(s.data)
 	if err != nil {
 		return nil, err
 	}
-	table, err := input.ReadTable(text)
+	table, err := input.ReadTable(text, s.columns)
 	if err != nil {
 		return nil, err
 	}
@@ -231,13 +145,111 @@ func (s *source) readData(shard load.Shard) (*input.Table, error) {
 	return table, nil
 }
 
-// checkStepNames finds a misspelt step before the run rather than after it.
-func checkStepNames(thresholds, steps []string) error {
-	for _, threshold := range thresholds {
-		colon := strings.LastIndexByte(threshold, ':')
-		if colon >= 0 && !slices.Contains(steps, strings.TrimSpace(threshold[:colon])) {
-			return fmt.Errorf("--threshold %q names no step; the steps are %q", threshold, steps[:min(len(steps), 12)])
+// argument is a URL, or else a file with its weight in a mix.
+type argument struct {
+	url, path string
+	weight    int // 0: none given
+}
+
+var (
+	// bareAddress matches host:port/path, and the hosts that no file is named after.
+	bareAddress = regexp.MustCompile(`^(?:[\w.-]+:\d+|\[[\da-fA-F:.]+\](?::\d+)?|localhost)(?:[/?]|$)|^\{\{`)
+	weighted    = regexp.MustCompile(`^(.+):([^:/\\]*)$`)
+)
+
+func parseArgument(text string) (argument, error) {
+	if err := input.Foreign(input.Text{File: "the argument", Content: text + " "}); err != nil {
+		return argument{}, err
+	}
+	if input.HasScheme(text) {
+		return argument{url: text}, nil
+	}
+	_, err := os.Stat(text)
+	if text == input.Stdin || err == nil {
+		return argument{path: text}, nil
+	}
+	// "shop.http:3" is never a host and a port, even if the file is missing.
+	if match := weighted.FindStringSubmatch(text); match != nil && (formatOf(match[1]) == httpFormat || isFile(match[1])) {
+		weight, err := parseCount[int](strings.TrimSuffix(match[2], "%"))
+		if err != nil {
+			return argument{}, fmt.Errorf("the weight of %s %w", match[1], err)
 		}
+		return argument{path: match[1], weight: weight}, nil
+	}
+	if bareAddress.MatchString(text) {
+		return argument{url: text}, nil
+	}
+	name, _, _ := strings.Cut(text, "?")
+	name = name[strings.LastIndexByte(name, '@')+1:]
+	return argument{}, fmt.Errorf("cannot read %s: %w (a URL starts with http:// or https://)", name, input.WithoutPath(err))
+}
+
+// isFile reports whether a path that could be a host's name is a file with an extension.
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && !info.IsDir() && filepath.Ext(path) != ""
+}
+
+func formatOf(path string) format {
+	return formats[strings.ToLower(strings.TrimPrefix(filepath.Ext(path), "."))]
+}
+
+func (s *source) fillFromArguments(plan *load.Plan, texts []string) error {
+	var mix []argument
+	for _, text := range texts {
+		a, err := parseArgument(text)
+		switch {
+		case err != nil && (len(texts) == 1 || text == "curl" || strings.Contains(text, ".http")): // other words may be parts of a secret
+			return err
+		case a.path != "" && cmp.Or(s.format, formatOf(a.path)) == httpFormat:
+			mix = append(mix, a)
+		case len(texts) > 1 || a.weight != 0:
+			return errors.New("give one URL or file, or a mix of .http files; quote values that hold spaces, and list several URLs in a file")
+		default:
+			return s.fillFromList(plan, a)
+		}
+	}
+	return s.fillFromScenarios(plan, mix)
+}
+
+// read returns a file of requests, and the name that a result gives it.
+func (s *source) read(path string) (text input.Text, name string, err error) {
+	if text, err = s.files.Text(path); err != nil {
+		return text, "", err
+	}
+	name = filepath.Base(path)
+	if path == input.Stdin {
+		name, text.File = "standard input", "stdin"
+	}
+	return text, name, input.Foreign(text)
+}
+
+func (s *source) fillFromScenarios(plan *load.Plan, mix []argument) error {
+	if s.method != "" || s.body != nil {
+		return errors.New("-m and -b do not apply to a .http file, whose requests have their own")
+	}
+	var names []string
+	for _, a := range mix {
+		text, name, err := s.read(a.path)
+		if err != nil {
+			return err
+		}
+		if slices.Contains(names, name) {
+			return fmt.Errorf("two files of the mix are named %s, so a result could not tell them apart", name)
+		}
+		scenario, err := httpfile.Compile(text, &s.options)
+		if err != nil {
+			return err
+		}
+		names = append(names, name)
+		plan.Mix = append(plan.Mix, load.Scenario{Name: name, Weight: a.weight, Run: scenario.Run, Steps: scenario.StepNames()})
+		if plan.Rate > 0 || len(plan.Stages) > 0 {
+			plan.Users = max(plan.Users, scenario.Users())
+		}
+	}
+	plan.Name = strings.Join(names, " + ")
+	if len(mix) == 1 {
+		plan.Scenario, plan.Steps, plan.Mix = plan.Mix[0].Run, plan.Mix[0].Steps, nil
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/asynchttp/asynchttp/cmd/asynchttp/internal/input"
 )
@@ -13,13 +14,28 @@ import (
 // fills in its variables. An encoding may follow the @.
 var include = regexp.MustCompile(`^<(@\S*)?\s+(.+)$`)
 
-func (c *compiler) compileBody(r *request) (err error) {
+func (c *compiler) compileBody(r *request) error {
+	if r.graphQL {
+		return c.compileGraphQL(r)
+	}
 	if len(r.body) == 0 {
 		return nil
 	}
 	kind := c.contentType()
-	var pieces []piece
-	for i, line := range r.body {
+	pieces, err := c.expandBody(r.body, kind)
+	if err != nil {
+		return err
+	}
+	where := kind.place(pieces)
+	if len(pieces) == 1 && pieces[0].origin == fromScript { // the script has made the whole body
+		where = plainPlace{verbatim}
+	}
+	c.step.body, err = c.assemble(pieces, where)
+	return err
+}
+
+func (c *compiler) expandBody(lines []input.Line, kind mediaType) (pieces []piece, err error) {
+	for i, line := range lines {
 		if i > 0 && kind.lineEnd() != "" {
 			pieces = append(pieces, piece{text: kind.lineEnd()})
 		}
@@ -32,14 +48,13 @@ func (c *compiler) compileBody(r *request) (err error) {
 			pieces, err = c.expand(pieces, line, written)
 		}
 		if err != nil {
-			return err
+			return nil, err
 		}
 	}
 	if kind.isMultipart() {
 		pieces = append(pieces, piece{text: kind.lineEnd()})
 	}
-	c.step.body, err = c.assemble(pieces, kind.place(pieces))
-	return err
+	return pieces, nil
 }
 
 func (c *compiler) contentType() mediaType {
@@ -77,7 +92,9 @@ func (c *compiler) include(pieces []piece, at input.Position, mode, path string)
 		if err != nil {
 			return nil, at.Errorf("%w", err)
 		}
-		return c.appendText(pieces, piece{at: at, text: string(content)})
+		if !c.fromJetBrains || !c.usesKnownVariable(content) {
+			return c.appendText(pieces, piece{at: at, text: string(content)})
+		}
 	}
 	text, err := c.Files.Text(path)
 	if err != nil {
@@ -91,6 +108,23 @@ func (c *compiler) include(pieces []piece, at input.Position, mode, path string)
 		}
 	}
 	return pieces, nil
+}
+
+var reference = regexp.MustCompile(`\{\{\s*([^{}\n]+?)\s*\}\}`)
+
+// usesKnownVariable reports whether content is text that JetBrains' client would
+// fill in. Unlike VS Code's, it does so after a plain <.
+func (c *compiler) usesKnownVariable(content []byte) bool {
+	return utf8.Valid(content) && slices.ContainsFunc(reference.FindAllSubmatch(content, -1), func(match [][]byte) bool {
+		return c.isKnown(string(match[1]))
+	})
+}
+
+// isKnown reports whether a name is that of a variable, rather than some other template's.
+func (c *compiler) isKnown(name string) bool {
+	_, isGiven := c.Vars[name]
+	_, isColumn := c.column(name)
+	return isGiven || isColumn || c.isDefined(name) || c.scriptMaySet(name) || isBuiltin(name)
 }
 
 // mediaType is a body's Content-Type, which decides its syntax.

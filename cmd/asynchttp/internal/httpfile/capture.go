@@ -9,15 +9,17 @@ import (
 	"strings"
 
 	"github.com/asynchttp/asynchttp"
+	"github.com/asynchttp/asynchttp/cmd/asynchttp/internal/input"
 )
 
 // capture is a part of a step's response that a later step uses.
 type capture struct {
-	slot    int      // in session.captured
-	header  string   // the field's name; "": the body
-	path    jsonPath // nil: all of the body
-	missing error
-	uses    template // every hole that the value must fit
+	reference string
+	slot      int            // in session.captured
+	header    string         // the field's name; "": the body
+	path      input.JSONPath // nil: all of the body
+	missing   error
+	uses      template // every hole that the value must fit
 }
 
 // capture arranges for the value of "step.response.…" to be kept.
@@ -27,10 +29,13 @@ func (c *compiler) capture(reference string) (*capture, error) {
 	}
 	name, part, _ := strings.Cut(reference, ".response.")
 	source := c.named[name]
+	if source == nil && c.leftOut[name] {
+		return nil, fmt.Errorf("needs the request %s, which --only or --skip leaves out", name)
+	}
 	if source == nil {
 		return nil, fmt.Errorf("needs an earlier request with # @name %s", name)
 	}
-	wanted := &capture{slot: len(c.captures), missing: fmt.Errorf("{{%s}} is not in the response", reference)}
+	wanted := &capture{reference: reference, slot: len(c.captures), missing: fmt.Errorf("{{%s}} is not in the response", reference)}
 	switch kind, path, _ := strings.Cut(part, "."); {
 	case kind == "headers" && path != "":
 		wanted.header = path
@@ -38,7 +43,7 @@ func (c *compiler) capture(reference string) (*capture, error) {
 		return nil, errors.New("must continue with .response.body.$.field or .response.headers.Name")
 	case path != "" && path != "*":
 		var err error
-		if wanted.path, err = parseJSONPath(path); err != nil {
+		if wanted.path, err = input.ParseJSONPath(path); err != nil {
 			return nil, err
 		}
 	}
@@ -60,11 +65,16 @@ var errNotJSON = errors.New("the response is not JSON")
 // capture keeps the parts of a step's response that later steps use. One that
 // they could not use fails this step, whose server is to blame.
 func (s *session) capture(step *step, response *asynchttp.Response) (err error) {
-	if step.readsJSON && !json.Valid(document(response)) {
-		return errNotJSON
+	var body string
+	if step.readsJSON {
+		document := bytes.TrimPrefix(response.Body, []byte("\ufeff")) // as some servers send
+		if !json.Valid(document) {
+			return errNotJSON
+		}
+		body = string(document)
 	}
 	for _, wanted := range step.captures {
-		text, found := wanted.from(response)
+		text, found := wanted.from(response, body)
 		if !found {
 			return wanted.missing
 		}
@@ -76,17 +86,13 @@ func (s *session) capture(step *step, response *asynchttp.Response) (err error) 
 	return nil
 }
 
-// document returns a JSON body without the byte order mark that some servers send.
-func document(response *asynchttp.Response) []byte {
-	return bytes.TrimPrefix(response.Body, []byte("\ufeff"))
-}
-
-func (c *capture) from(response *asynchttp.Response) (string, bool) {
+func (c *capture) from(response *asynchttp.Response, document string) (string, bool) {
 	switch {
 	case c.header != "":
 		return response.Header.Lookup(c.header)
 	case c.path != nil:
-		return c.path.find(document(response))
+		text, found := c.path.Find(document)
+		return strings.Clone(text), found // or each user would keep a whole body alive
 	}
 	return string(response.Body), true
 }

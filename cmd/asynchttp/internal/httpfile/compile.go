@@ -2,123 +2,164 @@ package httpfile
 
 import (
 	"cmp"
-	"encoding/base64"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/asynchttp/asynchttp"
 	"github.com/asynchttp/asynchttp/cmd/asynchttp/internal/input"
-	"github.com/asynchttp/asynchttp/load"
 )
 
-// Options is what the command line adds to a file.
-type Options struct {
-	Files  *input.Files      // reads the bodies that the file names
-	Vars   map[string]string // --var
-	Data   *input.Table      // --data, or nil
-	Header []input.Field     // -H: for every request, in place of its fields of those names
-	HTTP2  bool
-}
-
+// compiler compiles one file.
 type compiler struct {
-	Options
+	*Options
+	file        string
 	definitions map[string][]input.Line
-	columns     map[string]int      // by name, in lower case
-	named       map[string]*step    // the steps so far, by @name
-	labels      map[string]bool     // their names in the result
-	captures    map[string]*capture // by reference
+	environment map[string]input.Setting // that of --env
+	dotenv      map[string]string        // once it has been read
+
+	// fromJetBrains says that the file uses what only JetBrains' client has.
+	fromJetBrains bool
+
+	named    map[string]*step    // the steps so far, by @name
+	leftOut  map[string]bool     // the names of those that --only and --skip drop
+	captures map[string]*capture // by reference
+	draws    draws
+
+	globals   map[string]input.Position // what any script may set, and where
+	setBefore map[string]bool           // what a script may have set before this step is sent
 
 	step         *step    // being compiled
 	expanding    []string // the definitions being expanded, outermost first
 	pieces, size int      // expanded so far
 }
 
+func newCompiler(file string, options *Options) *compiler {
+	return &compiler{
+		Options: options, file: file,
+		named: map[string]*step{}, leftOut: map[string]bool{}, captures: map[string]*capture{},
+		globals: map[string]input.Position{}, setBefore: map[string]bool{},
+	}
+}
+
 // Compile turns a file into a scenario. Whatever can be known to be wrong
 // before a request is sent is an error here, with its file and line.
-func Compile(text input.Text, options Options) (*Scenario, error) {
+func Compile(text input.Text, options *Options) (*Scenario, error) {
 	parsed, err := parse(text)
 	if err != nil {
 		return nil, err
 	}
-	c := compiler{
-		Options: options, definitions: parsed.definitions,
-		columns: map[string]int{}, named: map[string]*step{}, labels: map[string]bool{}, captures: map[string]*capture{},
+	if len(parsed.requests) == 0 {
+		return nil, fmt.Errorf("%s holds no requests", text.File)
 	}
-	scenario := new(Scenario)
-	if c.Data != nil {
-		scenario.rows = c.Data.Rows
-		for i, name := range c.Data.Columns {
-			c.columns[strings.ToLower(name)] = i
+	c := newCompiler(text.File, options)
+	c.definitions = parsed.definitions
+	if err := c.chooseEnvironment(); err != nil {
+		return nil, err
+	}
+	requests, steps := c.choose(parsed.requests)
+	if len(steps) == 0 {
+		return nil, cmp.Or(c.checkSelectors(), fmt.Errorf("%s: --only and --skip leave no request", text.File))
+	}
+	for _, stage := range []func(*request) error{c.compileScripts, c.compile} { // a request may use what a later script sets
+		for i, r := range requests {
+			c.step = steps[i]
+			if err := stage(r); err != nil {
+				return nil, err
+			}
 		}
 	}
-	for i, r := range parsed.requests {
-		if err := c.compile(r, i+1); err != nil {
-			return nil, err
+	return c.finish(steps)
+}
+
+// choose names the requests, and returns those that --only and --skip leave, each with its step.
+func (c *compiler) choose(all []*request) (chosen []*request, steps []*step) {
+	taken := map[string]bool{}
+	for i, r := range all {
+		s := &step{at: r.url.Position, once: r.once, think: r.think}
+		s.Template = Template(r.url.Text)
+		s.Name = cmp.Or(r.name, r.title, cmp.Or(r.method, "GET")+" "+label(r.url.Text))
+		if s.Name = s.Label(); taken[s.Name] {
+			s.Name = fmt.Sprintf("%s #%d", s.Name, i+1)
 		}
-		scenario.steps = append(scenario.steps, c.step)
+		taken[s.Name] = true
+		if c.selects(s.Name, r.title) {
+			chosen, steps = append(chosen, r), append(steps, s)
+		} else {
+			c.leaveOut(r)
+		}
 	}
-	scenario.slots = len(c.captures)
-	return scenario, scenario.finish(text.File)
+	return chosen, steps
+}
+
+// leaveOut counts the flags that a dropped request would have used as used.
+func (c *compiler) leaveOut(r *request) {
+	c.leftOut[cmp.Or(r.name, r.title)] = true
+	lines := append([]input.Line{r.url}, r.body...)
+	for _, f := range r.header {
+		lines = append(lines, f.value)
+	}
+	for _, line := range lines {
+		for _, match := range reference.FindAllStringSubmatch(line.Text, -1) {
+			c.useVar(match[1])
+			_, isColumn := c.column(match[1])
+			c.dataUsed = c.dataUsed || isColumn
+		}
+	}
 }
 
 // finish settles what depends on all the steps.
-func (s *Scenario) finish(file string) error {
-	for _, step := range s.steps {
+func (c *compiler) finish(steps []*step) (*Scenario, error) {
+	s := &Scenario{steps: steps, captures: len(c.captures), draws: c.draws, observe: c.Observe}
+	usesData := false
+	for _, step := range steps {
+		usesData = usesData || step.usesData
 		s.rowPerUser = s.rowPerUser || step.once && step.usesData
-		step.decodeIfRead()
+		step.ReadBody = step.ReadBody || c.Observe != nil
+		if step.wantsRedirect() {
+			step.Request.Policy.MaxRedirects = -1
+		}
 		step.freeze()
 	}
-	switch {
-	case len(s.steps) == 0:
-		return fmt.Errorf("%s holds no requests", file)
-	case !slices.ContainsFunc(s.steps, func(s *step) bool { return !s.once }):
-		return fmt.Errorf("%s: every request is @once, so there is nothing to repeat", file)
-	case s.rows != nil && !slices.ContainsFunc(s.steps, func(s *step) bool { return s.usesData }):
-		return fmt.Errorf("%s uses no column of --data; the first row names the columns, and {{name}} uses one", file)
+	if usesData {
+		s.rows = c.useData()
 	}
-	return nil
-}
-
-// decodeIfRead hands a step's offer of compression over to the client, which
-// decodes only what it has offered itself, if a later step needs the body.
-func (s *step) decodeIfRead() {
-	offer := func(f fieldTemplate) bool { return strings.EqualFold(f.name, "Accept-Encoding") }
-	if s.ReadBody && slices.ContainsFunc(s.header, offer) {
-		s.header = slices.DeleteFunc(s.header, offer)
-		s.policy().BodyMode = asynchttp.Decode
+	if c.Observe == nil && !slices.ContainsFunc(steps, func(s *step) bool { return !s.once }) {
+		return nil, fmt.Errorf("%s: every request is @once, so there is nothing to repeat", c.file)
 	}
+	return s, nil
 }
 
-func (s *step) policy() *asynchttp.Policy {
-	s.Request.Policy = cmp.Or(s.Request.Policy, new(asynchttp.Policy))
-	return s.Request.Policy
-}
+// maxRedirects is a browser's limit.
+const maxRedirects = 20
 
-func (c *compiler) compile(r *request, number int) error {
+func (c *compiler) compile(r *request) error {
+	if r.unsupported != nil {
+		return r.unsupported
+	}
 	if err := r.version.Check(c.HTTP2); err != nil {
 		return r.url.Errorf("%w", err)
 	}
-	s := &step{at: r.url.Position, once: r.once, think: r.think}
-	s.Step = load.Step{Expect: r.expect, Request: asynchttp.Request{Method: cmp.Or(r.method, "GET"), Timeouts: r.timeouts}}
+	s := c.step
+	s.Expect = r.expect
+	s.Request = asynchttp.Request{Method: cmp.Or(r.method, "GET"), Timeouts: r.timeouts, Policy: &asynchttp.Policy{MaxRedirects: maxRedirects}}
 	if r.noCookies {
-		s.policy().Jar = asynchttp.NoCookies
+		s.Request.Policy.Jar = asynchttp.NoCookies
 	}
-	c.step = s
+	if r.noRedirect || slices.ContainsFunc(r.expect, isRedirect) {
+		s.Request.Policy.MaxRedirects = -1
+	}
+	c.noteGlobals(s.before)
 	for _, part := range []func(*request) error{c.compileURL, c.compileHeader, c.compileBody} {
 		if err := part(r); err != nil {
 			return err
 		}
 	}
+	c.noteGlobals(s.after)
+	s.acceptAsserted()
 	if err := s.sample().Validate(); err != nil {
 		return r.url.Errorf("%w", err)
 	}
-	s.Name = cmp.Or(r.name, r.title, s.Request.Method+" "+label(r.url.Text))
-	if s.Name = s.Label(); c.labels[s.Name] {
-		s.Name = fmt.Sprintf("%s #%d", s.Name, number)
-	}
-	c.labels[s.Name] = true
 	if r.name != "" && c.named[r.name] != nil {
 		return r.url.Errorf("the request at line %d is also named %s", c.named[r.name].at.Line, r.name)
 	}
@@ -126,6 +167,17 @@ func (c *compiler) compile(r *request, number int) error {
 		c.named[name] = s
 	}
 	return nil
+}
+
+func isRedirect(status int) bool { return 301 <= status && status <= 308 && status != 304 }
+
+// Template returns a URL as it is written, for load.Step. It has a scheme,
+// which is how a result finds the password to leave out.
+func Template(url string) string {
+	if input.HasScheme(url) || !strings.Contains(url, "@") {
+		return url
+	}
+	return "http://" + url
 }
 
 // label returns the path of a URL as it is written, variables and all, which
@@ -187,80 +239,4 @@ func textUpTo(last origin, pieces []piece) string {
 		text.WriteString(p.text)
 	}
 	return text.String()
-}
-
-// Both editors encode "Basic user password" and "Basic user:password", and
-// answer a challenge for "Digest user password".
-var (
-	plainBasic = regexp.MustCompile(`^(?i:Basic)\s+(?:([^\s:]+)\s+|([^\s:]*):)`)
-	editorAuth = regexp.MustCompile(`^(?i:Digest|AWS|COGNITO)\s+[^\s=]+\s`)
-)
-
-func (c *compiler) compileHeader(r *request) error {
-	for _, f := range r.header {
-		if input.HasField(c.Header, f.name) || strings.EqualFold(f.name, "Content-Length") { // a pasted length rarely fits
-			continue
-		}
-		pieces, err := c.expand(nil, f.value, written)
-		if err != nil {
-			return err
-		}
-		compiled, text := fieldTemplate{name: f.name}, fixedText(pieces)
-		if strings.EqualFold(f.name, "Authorization") {
-			if editorAuth.MatchString(text) {
-				return f.value.Errorf("this kind of authorization is not supported; Basic and ready-made values are")
-			}
-			compiled.basic = rewriteBasic(pieces)
-		}
-		if compiled.value, err = c.assemble(pieces, plainPlace{headerValue}); err != nil {
-			return err
-		}
-		if err := (input.Field{Name: f.name, Value: text}).Check(); err != nil {
-			return f.value.Errorf("%w", err)
-		}
-		c.step.header = append(c.step.header, compiled)
-	}
-	for _, f := range c.Header {
-		c.step.header = append(c.step.header, fieldTemplate{name: f.Name, value: template{tail: f.Value}})
-	}
-	return nil
-}
-
-// rewriteBasic turns "Basic user password" into "user:password", and reports
-// whether it did. It looks for the separator in the header's own text before it
-// looks inside variables, so that a value may hold spaces.
-func rewriteBasic(pieces []piece) bool {
-	for last := written; last <= given; last++ {
-		if match := plainBasic.FindStringSubmatchIndex(textUpTo(last, pieces)); match != nil {
-			keepCredentials(pieces, last, match)
-			return true
-		}
-	}
-	return false
-}
-
-// keepCredentials cuts pieces down to what plainBasic matched in their textUpTo last.
-func keepCredentials(pieces []piece, last origin, match []int) {
-	userStart, userEnd, passwordStart := max(match[2], match[4]), max(match[3], match[5]), match[1]
-	at := 0
-	for i, p := range pieces {
-		if p.origin > last {
-			at += len(standIn)
-			continue
-		}
-		var kept []byte
-		for _, c := range []byte(p.text) {
-			if at == userEnd {
-				kept = append(kept, ':')
-			} else if at >= passwordStart || userStart <= at && at < userEnd {
-				kept = append(kept, c)
-			}
-			at++
-		}
-		pieces[i].text = string(kept)
-	}
-}
-
-func basicAuthorization(credentials string) string {
-	return "Basic " + base64.StdEncoding.EncodeToString([]byte(credentials))
 }

@@ -15,7 +15,11 @@ import (
 
 func compile(source string, options Options) (*Scenario, error) {
 	options.Files = new(input.Files)
-	return Compile(input.Text{File: "f.http", Content: source}, options)
+	scenario, err := Compile(input.Text{File: "f.http", Content: source}, &options)
+	if err != nil {
+		return nil, err
+	}
+	return scenario, options.CheckUsed()
 }
 
 // withCell returns options whose data has one column, v, and one row.
@@ -30,9 +34,6 @@ func play(source string, options Options, reply asynchttp.Response) ([]load.Step
 		return nil, err
 	}
 	s := scenario.newSession()
-	if options.Data != nil {
-		s.row = options.Data.Rows[0].Cells
-	}
 	var sent []load.Step
 	for _, step := range scenario.steps {
 		filled, err := s.fill(step)
@@ -105,7 +106,14 @@ var editorFiles = map[string]string{
 	first + "PUT h/\n\n{{a.response.body.*}}":                                                                     "GET http://h/ | PUT http://h/ " + string(cannedReply.Body),
 	first + "{{a.response.headers.Location}}":                                                                     "GET http://h/ | GET http://h/orders/7?full=1",
 	first + "http://g{{a.response.headers.Location}}":                                                             "GET http://h/ | GET http://g/orders/7?full=1",
-	"### a\nh/\nAccept-Encoding: gzip\n###\nh/{{a.response.body.$.items[0].id}}":                                  "GET http://h/ | GET http://h/1",
+	"### a\nh/\nAccept-Encoding: gzip\n###\nh/{{a.response.body.$.items[0].id}}":                                  "GET http://h/ [Accept-Encoding: gzip] | GET http://h/1",
+
+	"# @author bob\n// @since 2.0\n# @date 2024\n# @note\nh/\n\n# @todo more\n>> out.json": "GET http://h/",
+	"PUT h/{{\"{{\"}}\n\n{{\"###\"}} {{{\"{{a}}\\r\"}}":                                    "PUT http://h/{{ ### {{{a}}\r",
+
+	"GRAPHQL h/\n\nquery A($id: ID) {\n  a(s: \"}\")\n}\n\n{\"id\": 1}":                                             `POST http://h/ [Content-Type: application/json] {"query":"query A($id: ID) {\n  a(s: \"}\")\n}","operationName":"A","variables":{"id": 1}}`,
+	"POST h/\nX-REQUEST-TYPE: GraphQL\nContent-Type: application/graphql\n\nquery\n{ a }\n\nfragment F on T\n{ b }": `POST http://h/ [Content-Type: application/json] {"query":"query\n{ a }\n\nfragment F on T\n{ b }"}`,
+	first + "GRAPHQL h/\n\n{ a(s: \"{{a.response.body.$.items[1].tags}}\") }\n{\"t\": {{a.response.body.$.token}}}": `GET http://h/ | POST http://h/ [Content-Type: application/json] {"query":"{ a(s: \"[\\\"x\\\"]\") }","variables":{"t": "té"}}`,
 }
 
 func TestFilesSendWhatTheEditorsSend(t *testing.T) {
@@ -129,50 +137,60 @@ func TestWhatCannotRunIsAnErrorWithItsLine(t *testing.T) {
 		laughs += fmt.Sprintf("@v%d = {{v%d}}{{v%[2]d}}\n", i, i+1)
 	}
 	for source, want := range map[string]string{
-		"# nothing":                                " holds no requests",
-		"# @once\nh/":                              ": every request is @once",
-		"h/\n\n> {% client.log(1) %}":              ":3: scripts",
-		"h/\n> handler.js":                         ":2: scripts",
-		"< {%\n%}\nh/":                             ":1: scripts",
-		"h/\n\n>> out.json":                        ":3: scripts",
-		"curl -H 'A: secret' http://h/":            ":1: curl is not supported",
-		"GRAPHQL http://h/":                        ":1: graphql is not supported",
-		"POST h/\nX-REQUEST-TYPE: GraphQL":         ":2: GraphQL",
-		"GET":                                      `:1: expected "METHOD URL"`,
-		"@token secret":                            `:1: expected "METHOD URL"`,
-		"GET h/ HTTP/2":                            ":1: the request asks for HTTP/2",
-		"GET h/a // the list":                      ":1: a comment needs a line",
-		"@b = h/api # local\n{{b}}/a":              ":2: a comment needs a line",
-		"POST h/\nTransfer-Encoding: chunked\n\nx": ":1: invalid request: Transfer-Encoding",
-		"http://h{{$uuid}}":                        ":1: {{$uuid}} follows the host",
-		"h/\n\n# @name b\n###\nh/":                 ":3: @name belongs between",
-		"h/\n\n# @once\n###\nh/":                   ":3: @once belongs between",
-		"GET /a?secret":                            ":1: the URL has no host",
-		"GET h/\nGET http://h/?secret":             ":2: a line of ###",
-		"GET h/\n\nGET http://h/":                  ":3: a line of ###",
-		"POST h/\n{\"a\": \"secret\"}":             ":2: a header is written",
-		"h/\nAuthorization: Digest user secret":    ":2: this kind of authorization",
-		"h/\nA: {{nope}}":                          ":2: {{nope}} is not defined",
-		"@a = {{b}}\n@b = {{a}}\nh/{{a}}":          ":2: {{a}} is defined in terms of itself",
-		"h/{{a":                                    ":1: {{ is not followed",
-		"h/{{$aadToken}}":                          ":1: {{$aadToken}} is not supported",
-		"h/{{$randomInt 5 5}}":                     ":1: {{$randomInt 5 5}} needs",
-		"h/{{$timestamp 1 eon}}":                   ":1: {{$timestamp 1 eon}} needs",
-		"h/{{$env.ASYNCHTTP_UNSET}}":               ":1: {{$env.ASYNCHTTP_UNSET}} is not set",
-		"# @name a\nh/{{a.response.body.$.id}}":    ":2: {{a.response.body.$.id}} needs an earlier request",
-		first + "h/{{a.response.body.$..id}}":      ":4: {{a.response.body.$..id}} is not supported",
-		first + "h/{{a.response.body.//id}}":       ":4: {{a.response.body.//id}} is not supported",
-		first + "h/{{a.request.body.$.id}}":        ":4: {{a.request.body.$.id}} is not supported",
-		first + "http://{{a.response.body.$.h}}/":  ":4: {{a.response.body.$.h}} would let a response choose the host",
-		first + first:                              ":5: the request at line 2",
-		"# @exepct 200\nh/":                        ":1: @exepct is not supported",
-		"# @expect fine\nh/":                       ":1: @expect needs",
-		"# @think long\nh/":                        ":1: @think needs",
-		"h/\n###\n# @think 1s\n###\nh/":            ":3: no request follows",
-		"POST h/\n\n< missing.json":                ":3: cannot read missing.json",
-		"POST h/\n\n<@latin1 a.json":               ":3: the encoding",
-		"POST h/\n\n< {{$uuid}}.json":              ":3: a file's name cannot change",
-		laughs:                                     ":43: the file expands",
+		"# nothing":                                  " holds no requests",
+		"# @once\nh/":                                ": every request is @once",
+		"h/\n\n> {% client.log(1)":                   ":3: the script has no closing %}",
+		"h/\n> {%\n\nlet a = ;\n%}":                  ":4: SyntaxError",
+		"h/\n> {% '%}' %}":                           ":2: %} ends a script",
+		"h/\n> handler.js":                           ":2: cannot read handler.js",
+		"> {%\n%}\nh/":                               ":1: a script with < belongs",
+		"h/\n\n< {% %}\nh/":                          ":3: a script with < belongs",
+		"< {% %}\n###\nh/":                           ":1: no request follows this script",
+		"h/\n> {% %}\nGET h/b":                       ":3: a response handler ends its request",
+		"h/{{t}}\n> {% client.global.set('t', 1) %}": ":1: {{t}} is set by the script at f.http:2, which does not run before",
+		"< {% request.variables.set('t', 1) %}\nh/\n###\nh/{{t}}": ":4: {{t}} is not defined",
+		"curl -H 'A: secret' http://h/":                           ":1: this is a curl command",
+		"GRAPHQL http://h/":                                       ":1: a GraphQL request needs a query",
+		"WEBSOCKET ws://h/":                                       ":1: websocket is not supported",
+		"h/{{$dotenv KEY}}":                                       ":1: {{$dotenv KEY}} needs a .env file",
+		"# @nmae a\nh/":                                           ":1: @nmae is not a directive; did you mean @name?",
+		"# @noRedirect\nh/":                                       ":1: @noRedirect is not a directive; did you mean @no-redirect?",
+		"# @disabled\nh/":                                         ":1: @disabled is not supported",
+		"GET":                                                     `:1: expected "METHOD URL"`,
+		"@token secret":                                           `:1: expected "METHOD URL"`,
+		"GET h/ HTTP/2":                                           ":1: the request asks for HTTP/2",
+		"GET h/a // the list":                                     ":1: a comment needs a line",
+		"@b = h/api # local\n{{b}}/a":                             ":2: a comment needs a line",
+		"POST h/\nTransfer-Encoding: chunked\n\nx":                ":1: invalid request: Transfer-Encoding",
+		"http://h{{$uuid}}":                                       ":1: {{$uuid}} follows the host",
+		"h/\n\n# @name b\n###\nh/":                                ":3: @name belongs between",
+		"h/\n\n# @once\n###\nh/":                                  ":3: @once belongs between",
+		"GET /a?secret":                                           ":1: the URL has no host",
+		"GET h/\nGET http://h/?secret":                            ":2: a line of ###",
+		"GET h/\n\nGET http://h/":                                 ":3: a line of ###",
+		"POST h/\n{\"a\": \"secret\"}":                            ":2: a header is written",
+		"h/\nAuthorization: Digest user secret":                   ":2: this kind of authorization",
+		"h/\nA: {{nope}}":                                         ":2: {{nope}} is not defined",
+		"@a = {{b}}\n@b = {{a}}\nh/{{a}}":                         ":2: {{a}} is defined in terms of itself",
+		"h/{{a":                                                   ":1: {{ is not followed",
+		"h/{{$aadToken}}":                                         ":1: {{$aadToken}} is not supported",
+		"h/{{$randomInt 5 5}}":                                    ":1: {{$randomInt 5 5}} needs",
+		"h/{{$timestamp 1 eon}}":                                  ":1: {{$timestamp 1 eon}} needs",
+		"h/{{$env.ASYNCHTTP_UNSET}}":                              ":1: {{$env.ASYNCHTTP_UNSET}} is not set",
+		"# @name a\nh/{{a.response.body.$.id}}":                   ":2: {{a.response.body.$.id}} needs an earlier request",
+		first + "h/{{a.response.body.$..id}}":                     ":4: {{a.response.body.$..id}} is not supported",
+		first + "h/{{a.response.body.//id}}":                      ":4: {{a.response.body.//id}} is not supported",
+		first + "h/{{a.request.body.$.id}}":                       ":4: {{a.request.body.$.id}} is not supported",
+		first + "http://{{a.response.body.$.h}}/":                 ":4: {{a.response.body.$.h}} would let a response choose the host",
+		first + first:                                             ":5: the request at line 2",
+		"# @exepct 200\nh/":                                       ":1: @exepct is not a directive; did you mean @expect?",
+		"# @expect fine\nh/":                                      ":1: @expect needs",
+		"# @think long\nh/":                                       ":1: @think needs",
+		"h/\n###\n# @think 1s\n###\nh/":                           ":3: no request follows",
+		"POST h/\n\n< missing.json":                               ":3: cannot read missing.json",
+		"POST h/\n\n<@latin1 a.json":                              ":3: the encoding",
+		"POST h/\n\n< {{$uuid}}.json":                             ":3: a file's name cannot change",
+		laughs:                                                    ":43: the file expands",
 	} {
 		_, err := compile(source, Options{})
 		if err == nil || !strings.HasPrefix(err.Error(), "f.http"+want) || strings.Contains(err.Error(), "secret") {
@@ -191,7 +209,7 @@ POST http://user:secret@h/login
 ### List the items ###
 # @no-cookie-jar
 h/items
-# @think 1.5
+# @think 1.5-3s
 ###
 http://user:secret@h/items/{{$uuid}}?key=secret
 ###
@@ -209,7 +227,7 @@ h/items`, Options{})
 	if s := scenario.steps[0]; !s.once || len(s.Expect) != 101 || s.Expect[100] != 399 || s.Request.Timeouts.Total != time.Second/2 {
 		t.Errorf("%+v", s)
 	}
-	if s := scenario.steps[1]; s.once || s.think != 1500*time.Millisecond || s.Request.Policy.Jar != asynchttp.NoCookies {
+	if s := scenario.steps[1]; s.once || s.think != (pause{1500 * time.Millisecond, 3 * time.Second}) || s.Request.Policy.Jar != asynchttp.NoCookies {
 		t.Errorf("%+v", s)
 	}
 }
@@ -218,10 +236,40 @@ func TestFlagsComeBeforeDataAndDataBeforeTheFile(t *testing.T) {
 	options := withCell("cell")
 	options.Data.Columns, options.Data.Rows[0].Cells = []string{"V", "w"}, []string{"cell", "cell"}
 	options.Vars = map[string]string{"w": `"flag"`, "base": "https://g/api"}
-	options.Header = []input.Field{{Name: "a", Value: "{{flag}}"}}
+	options.Header = []input.Field{{Name: "a", Value: "{{w}}"}}
 	got := transcript("@v = file\n@w = file\nPUT {{base}}/{{v}}\nA: {{unset}}\n\n[\"{{w}}\", {{w}}]", options, cannedReply)
-	if want := `PUT https://g/api/cell [a: {{flag}}] ["\"flag\"", "flag"]`; got != want {
+	if want := `PUT https://g/api/cell [a: "flag"] ["\"flag\"", "flag"]`; got != want {
 		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestAFlagThatNothingUsesIsRefused(t *testing.T) {
+	const source = "@baseUrl = http://h\n@old = {{spare}}\n### a\n{{baseUrl}}/\n### b\n{{baseUrl}}/{{id}}"
+	for _, c := range []struct {
+		options Options
+		want    string
+	}{
+		{Options{Vars: map[string]string{"id": "1", "baseURL": "secret"}}, "--var baseURL is not used by any request; did you mean baseUrl?"},
+		{Options{Vars: map[string]string{"id": "1", "spare": "secret"}}, "--var spare is not used by any request, as {{spare}} would use it"},
+		{Options{Vars: map[string]string{"id": "1"}, Skip: []string{"c"}}, `--only and --skip: no step is named "c"; the steps are ["a" "b"]`},
+		{Options{Only: []string{"c"}}, `--only and --skip: no step is named "c"; the steps are ["a" "b"]`},
+		{Options{Only: []string{"a"}, Skip: []string{"a"}}, "f.http: --only and --skip leave no request"},
+		{Options{Vars: map[string]string{"id": "1"}, Skip: []string{"b"}}, "GET http://h/"},
+		{Options{Vars: map[string]string{"id": "1"}, Only: []string{"b"}}, "GET http://h/1"},
+	} {
+		if got := transcript(source, c.options, cannedReply); got != c.want {
+			t.Errorf("%+v\n got %s\nwant %s", c.options, got, c.want)
+		}
+	}
+}
+
+func TestAStepThatIsLeftOutNeedNotBeOneThatCouldRun(t *testing.T) {
+	skip := Options{Skip: []string{"a"}}
+	if got := transcript("### a\nWEBSOCKET ws://{{unset}}\n###\nh/", skip, cannedReply); got != "GET http://h/" {
+		t.Error(got)
+	}
+	if got := transcript(first+"h/{{a.response.body.$.token}}", skip, cannedReply); !strings.HasSuffix(got, "needs the request a, which --only or --skip leaves out") {
+		t.Error(got)
 	}
 }
 
@@ -246,7 +294,7 @@ func TestGeneratedValuesHaveTheirShape(t *testing.T) {
 		}
 		pattern := regexp.MustCompile("^(" + shape + ")$")
 		for range 100 {
-			if got := generate(nil); !pattern.MatchString(got) {
+			if got := generate(); !pattern.MatchString(got) {
 				t.Fatalf("%s gave %s", reference, got)
 			}
 		}
@@ -259,7 +307,7 @@ func FuzzCompile(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, source string) {
 		for line := range (input.Text{Content: source}).Lines() {
-			if include.MatchString(strings.TrimSpace(line.Text)) {
+			if include.MatchString(strings.TrimSpace(line.Text)) || strings.Contains(line.Text, ".js") {
 				return // it would read whichever file it names
 			}
 		}
@@ -284,7 +332,6 @@ func BenchmarkThreeSteps(b *testing.B) {
 		b.Fatal(err)
 	}
 	s := scenario.newSession()
-	s.row = []string{"ann"}
 	for b.Loop() {
 		for _, step := range scenario.steps {
 			if _, err := s.fill(step); err != nil || s.capture(step, &cannedReply) != nil {

@@ -15,15 +15,19 @@ import (
 
 // settings is what the "# @directive" comments of a request say.
 type settings struct {
-	name      string
-	expect    []int
-	once      bool
-	think     time.Duration
-	noCookies bool
-	timeouts  asynchttp.Timeouts
+	name       string
+	expect     []int
+	once       bool
+	think      pause
+	noCookies  bool
+	noRedirect bool
+	timeouts   asynchttp.Timeouts
 
 	firstDirective input.Position
 }
+
+// pause is a time to think, drawn anew between its bounds.
+type pause struct{ least, most time.Duration }
 
 var directive = regexp.MustCompile(`^(?:#+|//+)\s*@([A-Za-z][\w-]*)\s*=?\s*(.*)$`)
 
@@ -42,8 +46,9 @@ func (s *settings) takeComment(line input.Line, late bool) (err error) {
 	case "name":
 		s.name = argument
 		return nil // harmless above a request that is commented out
-	case "no-redirect", "no-log", "note", "prompt":
-		return nil // no redirect is followed, nothing is logged and nobody is asked
+	case "no-redirect":
+		s.noRedirect = true
+		return nil
 	case "expect":
 		err = s.addStatuses(argument)
 	case "once":
@@ -51,7 +56,7 @@ func (s *settings) takeComment(line input.Line, late bool) (err error) {
 			err = errors.New("takes no value")
 		}
 	case "think":
-		s.think, err = input.ParseDuration(argument)
+		s.think.least, s.think.most, err = input.ParseRange(argument)
 	case "timeout":
 		s.timeouts.Total, err = input.ParseDuration(argument)
 	case "connection-timeout":
@@ -62,13 +67,32 @@ func (s *settings) takeComment(line input.Line, late bool) (err error) {
 		if definition.MatchString(strings.TrimLeft(line.Text, "#/ \t")) {
 			return nil // a variable that is commented out
 		}
-		err = errors.New("is not supported; the directives are @name, @expect, @once, @think, @timeout, @connection-timeout and @no-cookie-jar")
+		if err = checkOtherTag(name); err == nil {
+			return nil
+		}
 	}
 	if err != nil {
 		return line.Errorf("@%s %w", match[1], err)
 	}
 	if s.firstDirective.Line == 0 {
 		s.firstDirective = line.Position
+	}
+	return nil
+}
+
+var (
+	directives = []string{"name", "expect", "once", "think", "timeout", "connection-timeout", "no-cookie-jar", "no-redirect"}
+	// otherToolsDirectives decide what is sent or what passes, so ignoring one would mislead.
+	otherToolsDirectives = []string{"disabled", "skip", "ref", "forceref", "import", "loop", "sleep", "delay", "assert", "capture"}
+)
+
+// checkOtherTag lets a tag such as @author be a comment, unless it was meant to act.
+func checkOtherTag(name string) error {
+	if meant := input.Misspelt(name, directives...); meant != "" {
+		return fmt.Errorf("is not a directive; did you mean @%s?", meant)
+	}
+	if slices.Contains(otherToolsDirectives, name) {
+		return fmt.Errorf("is not supported; the directives are @%s", strings.Join(directives, ", @"))
 	}
 	return nil
 }

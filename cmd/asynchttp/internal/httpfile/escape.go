@@ -42,14 +42,37 @@ func percentEncoded(dst []byte, value string) ([]byte, error) {
 	return dst, nil
 }
 
+// encodedOnce returns an escape that percent-encodes all but the characters of
+// keep and the escapes that are already there. The editors leave those alone
+// too, so scripts call encodeURIComponent themselves.
+func encodedOnce(keep string) escape {
+	isHex := func(c byte) bool { return strings.IndexByte(hexDigits+"abcdef", c) >= 0 }
+	return func(dst []byte, value string) ([]byte, error) {
+		for i, c := range []byte(value) {
+			if c == '%' && i+2 < len(value) && isHex(value[i+1]) && isHex(value[i+2]) || strings.IndexByte(keep, c) >= 0 {
+				dst = append(dst, c)
+			} else {
+				dst, _ = percentEncoded(dst, value[i:i+1])
+			}
+		}
+		return dst, nil
+	}
+}
+
 func isAlphanumeric(r rune) bool {
 	return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
 }
 
+// Servers resolve dot segments even when they are percent-encoded.
+func isNoDotSegment(value string) bool { return value != "." && value != ".." }
+
+const changesPath = "is . or .., which would change the URL's path"
+
+var encodedDots = strings.NewReplacer("%2e", ".", "%2E", ".")
+
 var (
-	// Servers resolve dot segments even when they are percent-encoded.
-	pathSegment = only(func(v string) bool { return v != "." && v != ".." },
-		"is . or .., which would change the URL's path", percentEncoded)
+	pathSegment       = only(isNoDotSegment, changesPath, percentEncoded)
+	scriptPathSegment = only(func(v string) bool { return isNoDotSegment(encodedDots.Replace(v)) }, changesPath, encodedOnce(""))
 
 	wholePath = only(func(v string) bool { return v == "" || v[0] == '/' },
 		"follows the host or the base URL, so it must start with /", verbatim)
@@ -78,6 +101,8 @@ func jsonString(dst []byte, value string) ([]byte, error) {
 		switch {
 		case c == '"' || c == '\\':
 			dst = append(dst, '\\', c)
+		case c == '\n':
+			dst = append(dst, '\\', 'n')
 		case c < ' ':
 			dst = append(dst, '\\', 'u', '0', '0', hexDigits[c>>4], hexDigits[c&15])
 		default:

@@ -22,13 +22,13 @@ var errNoArguments = errors.New("takes no arguments")
 
 // generator returns the function behind a $variable. Arguments are written
 // "$name a b" in VS Code and "$name(a, b)" in JetBrains; either serves.
-func generator(reference string) (func(*session) string, error) {
+func generator(reference string) (func() string, error) {
 	words := strings.FieldsFunc(reference, func(r rune) bool { return strings.ContainsRune(" \t(),", r) })
 	switch name, args := words[0], words[1:]; name {
 	case "$uuid", "$guid", "$random.uuid":
 		return withoutArguments(args, uuid)
 	case "$random.email":
-		return withoutArguments(args, func(*session) string { return randomText(letters[:26], 12) + "@example.com" })
+		return withoutArguments(args, func() string { return randomText(letters[:26], 12) + "@example.com" })
 	case "$randomInt", "$random.integer":
 		return randomInt(args)
 	case "$random.float":
@@ -48,10 +48,10 @@ func generator(reference string) (func(*session) string, error) {
 	case "$localDatetime":
 		return datetime(args, time.Local, time.RFC1123Z)
 	}
-	return nil, errors.New("is not supported; there are $uuid, $randomInt, $random.*, $timestamp, $isoTimestamp, $datetime and $processEnv")
+	return nil, errors.New("is not supported; there are $uuid, $randomInt, $random.*, $timestamp, $isoTimestamp, $datetime, $processEnv and $dotenv")
 }
 
-func withoutArguments(args []string, generate func(*session) string) (func(*session) string, error) {
+func withoutArguments(args []string, generate func() string) (func() string, error) {
 	if len(args) > 0 {
 		return nil, errNoArguments
 	}
@@ -59,7 +59,7 @@ func withoutArguments(args []string, generate func(*session) string) (func(*sess
 }
 
 // uuid returns a version 4 UUID (RFC 9562, section 5.4).
-func uuid(*session) string {
+func uuid() string {
 	var id [16]byte
 	binary.BigEndian.PutUint64(id[:], rand.Uint64()&^0xf000|0x4000)
 	binary.BigEndian.PutUint64(id[8:], rand.Uint64()>>2|1<<63)
@@ -85,22 +85,22 @@ func bounds[N int64 | float64](args []string, parse func(string) (N, error)) (lo
 	return 0, 0, errors.New("needs a lower and a higher number, or none")
 }
 
-func randomInt(args []string) (func(*session) string, error) {
+func randomInt(args []string) (func() string, error) {
 	low, span, err := bounds(args, func(s string) (int64, error) { return strconv.ParseInt(s, 10, 64) })
-	return func(*session) string { return strconv.FormatInt(low+rand.Int64N(span), 10) }, err
+	return func() string { return strconv.FormatInt(low+rand.Int64N(span), 10) }, err
 }
 
-func randomFloat(args []string) (func(*session) string, error) {
+func randomFloat(args []string) (func() string, error) {
 	low, span, err := bounds(args, func(s string) (float64, error) { return strconv.ParseFloat(s, 64) })
-	return func(*session) string { return strconv.FormatFloat(low+rand.Float64()*span, 'f', -1, 64) }, err
+	return func() string { return strconv.FormatFloat(low+rand.Float64()*span, 'f', -1, 64) }, err
 }
 
-func randomOf(alphabet string, args []string) (func(*session) string, error) {
+func randomOf(alphabet string, args []string) (func() string, error) {
 	length, err := strconv.Atoi(strings.Join(args, " "))
 	if err != nil || length < 1 || length > maxRandomLen {
 		return nil, errors.New("needs a length from 1 to " + strconv.Itoa(maxRandomLen))
 	}
-	return func(*session) string { return randomText(alphabet, length) }, nil
+	return func() string { return randomText(alphabet, length) }, nil
 }
 
 func randomText(alphabet string, length int) string {
@@ -112,7 +112,7 @@ func randomText(alphabet string, length int) string {
 	return text.String()
 }
 
-func datetime(args []string, zone *time.Location, rfc1123 string) (func(*session) string, error) {
+func datetime(args []string, zone *time.Location, rfc1123 string) (func() string, error) {
 	layouts := map[string]string{"iso8601": isoLayout, "rfc1123": rfc1123}
 	if len(args) == 0 || layouts[args[0]] == "" {
 		return nil, errors.New("needs the format iso8601 or rfc1123; others are not supported")
@@ -131,16 +131,16 @@ var units = map[string]struct {
 }
 
 // clock formats the present, moved by an optional offset.
-func clock(offset []string, format func(time.Time) string) (func(*session) string, error) {
+func clock(offset []string, format func(time.Time) string) (func() string, error) {
 	if len(offset) == 0 {
-		return func(*session) string { return format(time.Now()) }, nil
+		return func() string { return format(time.Now()) }, nil
 	}
 	n, err := strconv.Atoi(offset[0])
 	unit, known := units[offset[len(offset)-1]]
 	if len(offset) != 2 || err != nil || !known {
 		return nil, errors.New("needs an offset such as -3 h, in y, Q, M, w, d, h, m, s or ms")
 	}
-	return func(*session) string {
+	return func() string {
 		return format(time.Now().AddDate(0, n*unit.months, n*unit.days).Add(time.Duration(n) * unit.time))
 	}, nil
 }

@@ -4,10 +4,12 @@
 // Parsing (parse.go, directive.go) splits a file into requests. Compiling
 // (compile.go, variables.go) turns each URL, header and body into a template in
 // which only the values that change from request to request are left open, each
-// with the escaping that its place needs (place.go). A session fills them in.
+// with the escaping that its place needs (place.go). A session (session.go) is
+// one user: it fills the templates in, and runs the scripts.
 package httpfile
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 
@@ -30,6 +32,19 @@ type request struct {
 	version  input.Version
 	header   []field
 	body     []input.Line
+	graphQL  bool
+
+	before, after []*scriptText
+
+	// unsupported is an error only if the request is to be sent, so that --skip can leave it out.
+	unsupported error
+}
+
+// scriptText is a script as the file gives it.
+type scriptText struct {
+	at    input.Position
+	path  string   // of its own file
+	lines []string // or what stands between {% and %}
 }
 
 // field is a header whose value is still a template.
@@ -46,12 +61,15 @@ const (
 	afterURL              // the URL may continue
 	inHeader
 	inBody
+	afterBody // a response handler has ended the request
 )
 
 var (
 	definition = regexp.MustCompile(`^@([^\s=]+)\s*=\s*(.*)$`)
-	// unsupported matches scripts, and responses saved to a file.
-	unsupported = regexp.MustCompile(`^(?:[<>]\s*\{%|[<>]\s+\S+\.js$|>>!?\s)`)
+	// scriptStart matches "> {%" and "> handler.js", or the same with <.
+	scriptStart = regexp.MustCompile(`^[<>](?:\s*\{%(.*)|\s+(.+\.js))$`)
+	// saveTo matches a response's being saved to a file, which a run does not do.
+	saveTo = regexp.MustCompile(`^>>!?\s+\S+$`)
 	// history matches the links to past responses that JetBrains appends.
 	history = regexp.MustCompile(`^<> \S`)
 	// requestLine matches text that is far likelier a request than a body.
@@ -62,6 +80,7 @@ type parser struct {
 	file
 	current *request
 	section section
+	open    *scriptText // a script whose %} is still to come
 }
 
 func parse(text input.Text) (*file, error) {
@@ -74,6 +93,9 @@ func parse(text input.Text) (*file, error) {
 			return nil, err
 		}
 	}
+	if p.open != nil {
+		return nil, p.open.at.Errorf("the script has no closing %%}")
+	}
 	return &p.file, p.endRequest("")
 }
 
@@ -81,20 +103,27 @@ func (p *parser) take(line input.Line) error {
 	text := strings.TrimSpace(line.Text)
 	trimmed := input.Line{Position: line.Position, Text: text}
 	switch {
+	case p.open != nil:
+		return p.continueScript(line)
 	case strings.HasPrefix(text, "###"):
 		return p.endRequest(strings.Trim(text, "# \t"))
 	case strings.HasPrefix(text, "#") || strings.HasPrefix(text, "//"):
-		return p.current.takeComment(trimmed, p.section == inBody)
+		return p.current.takeComment(trimmed, p.section >= inBody)
 	case history.MatchString(text):
-	case unsupported.MatchString(text) && (p.section != inBody || text[0] == '>' || strings.Contains(text, "{%")):
-		return line.Errorf("scripts and saved responses are not supported; use # @expect and {{name.response.body.$.field}}")
+	case scriptStart.MatchString(text) && (p.section != inBody || text[0] == '>' || strings.Contains(text, "{%")):
+		return p.startScript(trimmed)
+	case p.section != beforeRequest && saveTo.MatchString(text):
+		p.section = afterBody
 	case p.section == inBody:
 		p.current.body = append(p.current.body, line)
 	case text == "":
-		if p.section != beforeRequest {
+		if p.section == afterURL || p.section == inHeader {
 			p.section = inBody
 		}
-	case p.define(trimmed):
+	case definition.MatchString(text):
+		p.define(trimmed)
+	case p.section == afterBody:
+		return line.Errorf("a response handler ends its request; %s", missingSeparator)
 	case p.section == beforeRequest:
 		p.section = afterURL
 		return p.current.start(trimmed)
@@ -108,13 +137,42 @@ func (p *parser) take(line input.Line) error {
 }
 
 // define records line if it is "@name = value".
-func (p *parser) define(line input.Line) bool {
-	match := definition.FindStringSubmatch(strings.TrimSpace(line.Text))
-	if match != nil {
+func (p *parser) define(line input.Line) {
+	if match := definition.FindStringSubmatch(strings.TrimSpace(line.Text)); match != nil {
 		line.Text = match[2]
 		p.definitions[match[1]] = append(p.definitions[match[1]], line)
 	}
-	return match != nil
+}
+
+func (p *parser) startScript(line input.Line) error {
+	match := scriptStart.FindStringSubmatch(line.Text)
+	script := &scriptText{at: line.Position, path: match[2]}
+	switch before := line.Text[0] == '<'; {
+	case before != (p.section == beforeRequest):
+		return line.Errorf("a script with < belongs between a ### and its request, and one with > below the request")
+	case before:
+		p.current.before = append(p.current.before, script)
+	default:
+		p.current.after, p.section = append(p.current.after, script), afterBody
+	}
+	if script.path != "" {
+		return nil
+	}
+	p.open, line.Text = script, match[1]
+	return p.continueScript(line)
+}
+
+func (p *parser) continueScript(line input.Line) error {
+	code, rest, closed := strings.Cut(line.Text, "%}")
+	p.open.lines = append(p.open.lines, code)
+	if !closed {
+		return nil
+	}
+	p.open = nil
+	if rest = strings.TrimSpace(rest); rest != "" && rest[0] != '#' && !strings.HasPrefix(rest, "//") {
+		return line.Errorf("%%} ends a script, so nothing may follow it on its line")
+	}
+	return p.take(input.Line{Position: line.Position, Text: rest})
 }
 
 // continuesURL reports whether the line after a URL is more of it: one that
@@ -135,6 +193,9 @@ func (p *parser) endRequest(nextTitle string) error {
 		if r.firstDirective.Line != 0 {
 			return r.firstDirective.Errorf("no request follows this directive before the next ###")
 		}
+		if len(r.before) > 0 {
+			return r.before[0].at.Errorf("no request follows this script before the next ###")
+		}
 		return nil
 	}
 	p.requests = append(p.requests, r)
@@ -154,6 +215,9 @@ func (p *parser) endRequest(nextTitle string) error {
 	if last := len(r.body) - 1; last >= 0 {
 		r.body[last].Text = strings.TrimRight(r.body[last].Text, " \t")
 	}
+	if r.unsupported != nil {
+		return nil
+	}
 	return r.checkSeparated()
 }
 
@@ -163,8 +227,14 @@ func (r *request) start(line input.Line) error {
 	r.method, line.Text = input.CutMethod(line.Text)
 	r.url, r.urlParts = line, []string{line.Text}
 	switch r.method {
-	case "CURL", "GRAPHQL", "GRPC", "WEBSOCKET", "IMPORT", "RUN":
-		return line.Errorf("%s is not supported; write a plain HTTP request", strings.ToLower(r.method))
+	case "GRAPHQL":
+		r.method, r.graphQL = "POST", true
+	case "CURL":
+		return line.Errorf("this %w", input.ErrCurl)
+	case "IMPORT", "RUN":
+		return line.Errorf("%s is not supported; put the requests in this file", strings.ToLower(r.method))
+	case "GRPC", "WEBSOCKET":
+		r.unsupported = line.Errorf("%s is not supported; leave the request out with --skip", strings.ToLower(r.method))
 	}
 	if r.method == "" && input.IsMethod(line.Text) && line.Text != "localhost" || line.Text[0] == '@' {
 		return line.Errorf(`expected "METHOD URL" or "@name = value"`)
@@ -191,7 +261,8 @@ func (r *request) addField(line input.Line) error {
 		return line.Errorf("%w; a blank line comes before a body", err)
 	}
 	if strings.EqualFold(parsed.Name, "X-Request-Type") && strings.EqualFold(parsed.Value, "GraphQL") {
-		return line.Errorf(`GraphQL requests are not supported; send {"query": "…"} as JSON`)
+		r.method, r.graphQL = cmp.Or(r.method, "POST"), true
+		return nil
 	}
 	line.Text = parsed.Value
 	r.header = append(r.header, field{parsed.Name, line})

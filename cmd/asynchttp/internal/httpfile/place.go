@@ -41,8 +41,13 @@ func (pl *formPlace) pass(text string) {
 }
 
 func (pl *formPlace) escapeFor(p piece, _ string) (escape, error) {
-	if p.origin <= defined || p.origin == given && !pl.inValue {
+	switch {
+	case p.origin <= defined, p.origin == given && !pl.inValue:
 		return verbatim, nil
+	case p.origin == fromScript && pl.inValue:
+		return encodedOnce(""), nil
+	case p.origin == fromScript: // whole pairs, which the script has put together
+		return encodedOnce("=&+"), nil
 	}
 	return percentEncoded, nil
 }
@@ -77,6 +82,8 @@ func (pl *urlPlace) escapeFor(p piece, next string) (escape, error) {
 		return verbatim, nil
 	case pl.slashes > 2 && p.afterBase && !pl.afterSeparator():
 		return wholePath, nil
+	case pl.slashes > 2 && p.origin == fromScript:
+		return scriptPathSegment, nil
 	case pl.slashes > 2:
 		return pathSegment, nil
 	case pl.last == 0 && p.origin == fromReply:

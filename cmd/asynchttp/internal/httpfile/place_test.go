@@ -1,7 +1,6 @@
 package httpfile
 
 import (
-	"bytes"
 	"encoding/json"
 	"encoding/xml"
 	"maps"
@@ -86,8 +85,8 @@ func TestCellsFitTheirPlaceOrAreRefusedBeforeTheRun(t *testing.T) {
 		{"PUT h/\n\n[\"\\{{v}}\"]", "a", "f.http:3: {{v}} follows a backslash"},
 		{multipart, `"`, "d.csv:2: v holds a quote"},
 		{strings.Replace(multipart, "A:", "\nA:", 1), "\r\n--b", "d.csv:2: v holds the multipart boundary"},
-		{"h/{{w}}", "a", `f.http:1: {{w}} is not defined, and the first row of d.csv names no such column`},
-		{"h/", "a", "f.http uses no column"},
+		{"h/{{w}}", "a", `f.http:1: {{w}} is not defined, and d.csv names no such column`},
+		{"h/", "a", "no request uses a column of d.csv"},
 	} {
 		if got := transcript(c.source, withCell(c.cell), cannedReply); !strings.HasPrefix(got, c.want) {
 			t.Errorf("%q with %q\n got %s\nwant %s", c.source, c.cell, got, c.want)
@@ -118,23 +117,4 @@ func TestAJSONReplyMayHaveAByteOrderMark(t *testing.T) {
 	if got != "GET http://h/ | GET http://h/7" {
 		t.Error(got)
 	}
-}
-
-// FuzzJSONPath compares the walk over a document with encoding/json's reading of it.
-func FuzzJSONPath(f *testing.F) {
-	f.Add([]byte(`[ {"a\"": "],\\", "b": {}} , [1,[ ]], "\u00e9:" ]`))
-	f.Fuzz(func(t *testing.T, document []byte) {
-		var elements []json.RawMessage
-		if json.Unmarshal(document, &elements) != nil {
-			return
-		}
-		for i, element := range elements {
-			if got := (selector{index: i}).pick(bytes.TrimSpace(document)); !bytes.Equal(got, element) {
-				t.Fatalf("element %d: got %s, want %s", i, got, element)
-			}
-		}
-		if got, found := (jsonPath{{index: len(elements)}}).find(document); found {
-			t.Fatalf("found %s past the end", got)
-		}
-	})
 }

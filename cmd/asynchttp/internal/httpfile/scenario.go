@@ -2,19 +2,18 @@ package httpfile
 
 import (
 	"cmp"
-	"slices"
-	"time"
+	"errors"
 
-	"github.com/asynchttp/asynchttp"
-	"github.com/asynchttp/asynchttp/cmd/asynchttp/internal/input"
 	"github.com/asynchttp/asynchttp/load"
 )
 
 // Scenario is a compiled file. Any number of users may run it at once.
 type Scenario struct {
-	steps []*step
-	slots int // values captured from responses
-	rows  []input.Row
+	steps    []*step
+	captures int
+	draws    draws
+	rows     *rowSource // nil: it uses no data
+	observe  func(*Report)
 
 	// rowPerUser is set where a @once step uses the data. Its user has logged
 	// in as that row, and so keeps it; otherwise each iteration takes the next.
@@ -38,148 +37,70 @@ func (s *Scenario) Users() int {
 	if !s.rowPerUser {
 		return 0
 	}
-	return min(len(s.rows), maxUsers)
-}
-
-// step is one request of a scenario.
-type step struct {
-	load.Step // with all that is the same for each request
-	url, body template
-	header    []fieldTemplate
-
-	at        input.Position
-	once      bool
-	think     time.Duration
-	usesData  bool
-	captures  []*capture
-	readsJSON bool
-}
-
-type fieldTemplate struct {
-	name  string
-	value template
-	basic bool // value is user:password, to be encoded
-}
-
-// freeze moves the parts that have no holes into the request, so that no user
-// builds or copies them.
-func (s *step) freeze() {
-	if len(s.body.holes) == 0 && s.body.tail != "" {
-		s.Request.Body, s.body = []byte(s.body.tail), template{}
-	}
-	if !slices.ContainsFunc(s.header, func(f fieldTemplate) bool { return len(f.value.holes) > 0 }) {
-		s.Request.Header, _ = new(session).fillHeader(s.header) // only a hole can fail
-		s.header = nil
-	}
-}
-
-// sample returns the request with a stand-in for each value that changes.
-func (s *step) sample() *asynchttp.Request {
-	request := &asynchttp.Request{Method: s.Request.Method, URL: s.sampleURL(), Body: []byte(s.body.sample())}
-	var pairs []string
-	for _, f := range s.header {
-		pairs = append(pairs, f.name, f.value.sample())
-	}
-	request.Header = asynchttp.NewHeader(pairs...)
-	return request
-}
-
-func (s *step) sampleURL() string {
-	if len(s.url.holes) > 0 && s.url.holes[0].before == "" { // a value supplies the scheme
-		return "http://" + s.url.sample()
-	}
-	return s.url.sample()
-}
-
-// session is one user's state.
-type session struct {
-	row      []string
-	captured []captured
-	done     []bool // for each step, whether it is @once and has succeeded
-
-	// Buffers that each request reuses.
-	scratch, body []byte
-	pairs         []string
-}
-
-func (s *Scenario) newSession() *session {
-	return &session{captured: make([]captured, s.slots), done: make([]bool, len(s.steps))}
+	return min(s.rows.count, maxUsers)
 }
 
 // Run is one iteration: each request in order, until one fails.
 func (s *Scenario) Run(user *load.User) error {
-	state, _ := user.State.(*session)
-	if state == nil {
-		state = s.newSession()
-		user.State = state
+	state, err := s.begin(user)
+	if err != nil {
+		return err
 	}
-	if turn := user.Sequence; len(s.rows) > 0 {
-		if s.rowPerUser {
-			turn = int64(user.ID)
-		}
-		state.row = s.rows[turn%int64(len(s.rows))].Cells
-	}
-	for i, step := range s.steps {
-		if state.done[i] {
-			continue
-		}
-		err := state.send(user, step)
-		if step.think > 0 { // after a failure too, or failing users would speed up
-			err = cmp.Or(err, user.Think(step.think))
+	for _, step := range s.steps {
+		if step.once {
+			err = user.Once(step.Name, func() error { return s.take(step, state, user) })
+		} else {
+			err = s.take(step, state, user)
 		}
 		if err != nil {
 			return err
 		}
-		state.done[i] = step.once
 	}
 	return nil
 }
 
-func (s *session) send(user *load.User, step *step) error {
-	filled, err := s.fill(step)
-	if err == nil {
-		response, failure := user.Do(filled)
-		defer response.Release()
-		if failure != nil {
-			return failure
-		}
-		err = s.capture(step, response)
+// begin returns the user's session, with the row and the draws of a new iteration.
+func (s *Scenario) begin(user *load.User) (state *session, err error) {
+	state, known := user.State.(*session)
+	if !known {
+		state = s.newSession()
 	}
-	if err != nil {
-		user.Check(err.Error(), false) // the text names a variable, never its value
+	switch {
+	case s.rowPerUser && !known:
+		if state.row, err = s.rows.take(int64(user.ID)); errors.Is(err, load.ErrOutOfData) {
+			return nil, load.ErrUserDone
+		}
+	case s.rows != nil && !s.rowPerUser:
+		if state.row, err = s.rows.take(user.Sequence); err != nil {
+			return nil, err
+		}
+	}
+	for slot, perUser := range s.draws.perUser {
+		if !perUser {
+			state.drawn[slot] = ""
+		}
+	}
+	user.State = state
+	return state, nil
+}
+
+func (s *Scenario) newSession() *session {
+	return &session{captured: make([]captured, s.captures), drawn: make([]string, len(s.draws.perUser))}
+}
+
+// take sends a step, and then thinks: after a failure too, or failing users would speed up.
+func (s *Scenario) take(step *step, state *session, user *load.User) (err error) {
+	if s.observe != nil {
+		report := state.sendAndReport(user, step)
+		s.observe(report)
+		if err = report.Err; err != nil || step == s.steps[len(s.steps)-1] {
+			return err // a single iteration has nothing left to wait for
+		}
+	} else {
+		err = state.send(user, step)
+	}
+	if step.think.most > 0 {
+		err = cmp.Or(err, user.ThinkBetween(step.think.least, step.think.most))
 	}
 	return err
-}
-
-// fill returns the step as this user sends it now. Its body is valid until the next call.
-func (s *session) fill(step *step) (filled load.Step, err error) {
-	filled = step.Step
-	if filled.Request.URL, err = step.url.text(s); err != nil {
-		return filled, err
-	}
-	if step.header != nil {
-		if filled.Request.Header, err = s.fillHeader(step.header); err != nil {
-			return filled, err
-		}
-	}
-	if len(step.body.holes) > 0 {
-		s.body, err = step.body.appendTo(s.body[:0], s)
-		filled.Request.Body = s.body
-	}
-	return filled, err
-}
-
-func (s *session) fillHeader(fields []fieldTemplate) (asynchttp.Header, error) {
-	s.pairs = s.pairs[:0]
-	for i := range fields {
-		value, err := fields[i].value.text(s)
-		if err != nil {
-			return asynchttp.Header{}, err
-		}
-		if fields[i].basic {
-			value = basicAuthorization(value)
-		}
-		s.pairs = append(s.pairs, fields[i].name, value)
-	}
-	return asynchttp.NewHeader(s.pairs...), nil
 }

@@ -73,6 +73,11 @@ func (c *compiler) assemble(pieces []piece, where place) (template, error) {
 			where.pass(string(fixed[start:]))
 			continue
 		}
+		if inJSON, ok := where.(*jsonPlace); ok && !inJSON.quoted && p.origin == fromData && !p.percent {
+			if p.value, err = c.cellsAsJSON(p); err != nil {
+				return t, err
+			}
+		}
 		open := hole{value: p.value, escape: escape, failure: "{{" + p.name + "}}"}
 		if err := c.checkFit(p, open); err != nil {
 			return t, err
@@ -94,8 +99,8 @@ func (c *compiler) checkFit(p piece, open hole) error {
 		return c.checkCells(p, open.escape)
 	case fromReply:
 		p.reply.uses.holes = append(p.reply.uses.holes, open)
-	default:
-		if _, err := open.escape(nil, p.value(nil)); err != nil {
+	case generated:
+		if _, err := open.escape(nil, p.example); err != nil {
 			return p.at.Errorf("%s %w", open.failure, err)
 		}
 	}
@@ -106,8 +111,17 @@ func (c *compiler) checkCells(p piece, escape escape) (err error) {
 	var scratch []byte
 	for _, row := range c.Data.Rows {
 		if scratch, err = escape(scratch[:0], row.Cells[p.column]); err != nil {
-			return input.Position{File: c.Data.File, Line: row.Line}.Errorf("%s %w (it is used at %s:%d)", p.name, err, p.at.File, p.at.Line)
+			return input.Position{File: c.Data.File, Line: row.Line}.Errorf("%s %w (it is used at %s)", p.name, err, p.at)
 		}
 	}
 	return nil
+}
+
+// cellsAsJSON returns the value of a column that stands outside the quotes of JSON.
+func (c *compiler) cellsAsJSON(p piece) (func(*session) string, error) {
+	cells, err := c.Data.AsJSON(p.column)
+	if err != nil {
+		return nil, fmt.Errorf("%w (it is used at %s)", err, p.at)
+	}
+	return func(s *session) string { return cells[s.row] }, nil
 }

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/asynchttp/asynchttp/cmd/asynchttp/internal/input"
@@ -16,12 +16,13 @@ import (
 type origin uint8
 
 const (
-	written   origin = iota // the request's own text
-	defined                 // an @variable's text
-	given                   // --var or the environment
-	generated               // $uuid and the like
-	fromData                // a cell of the data file
-	fromReply               // part of an earlier response
+	written    origin = iota // the request's own text
+	defined                  // an @variable's text
+	given                    // --var or an environment
+	generated                // $uuid and the like
+	fromData                 // a cell of the data file
+	fromReply                // part of an earlier response
+	fromScript               // what a script has set
 )
 
 // piece is fixed text, or a value that is found for each request.
@@ -32,6 +33,7 @@ type piece struct {
 	text    string
 	value   func(*session) string // nil: fixed
 	percent bool                  // written {{%name}}
+	example string                // one value, where origin is generated
 	column  int                   // where origin is fromData
 	reply   *capture              // where origin is fromReply
 
@@ -56,17 +58,21 @@ func (c *compiler) expand(pieces []piece, line input.Line, from origin) ([]piece
 		if err != nil {
 			return nil, line.Errorf("%w", err)
 		}
+		if literal, err := strconv.Unquote(name); err == nil && name[0] == '"' {
+			text, name = text+literal, ""
+		}
 		if text != "" {
-			if pieces, err = c.appendText(pieces, piece{origin: from, at: line.Position, text: text}); err != nil {
+			if pieces, err = c.appendText(pieces, piece{origin: from, at: line.Position, name: c.innermost(), text: text}); err != nil {
 				return nil, err
 			}
 		}
 		if rest = after; name == "" {
-			break
+			onlyFixedVariables = false
+			continue
 		}
 		start := len(pieces)
 		name, percent := strings.CutPrefix(name, "%")
-		if pieces, err = c.resolve(pieces, name, line.Position); err != nil {
+		if pieces, err = c.resolve(pieces, name, line.Position, len(rest)); err != nil {
 			return nil, err
 		}
 		if onlyFixedVariables = onlyFixedVariables && text == ""; onlyFixedVariables && start < len(pieces) {
@@ -87,7 +93,9 @@ func (c *compiler) appendText(pieces []piece, p piece) ([]piece, error) {
 	return append(pieces, p), nil
 }
 
-// cutReference splits text around its first {{name}}. Name is empty if there is none.
+const literalBraces = `to send the braces themselves, write {{"{{"}}`
+
+// cutReference splits text around its first {{name}} or {{"text"}}. Name is empty if there is none.
 func cutReference(text string) (before, name, after string, err error) {
 	start := strings.Index(text, "{{")
 	if start < 0 {
@@ -96,35 +104,40 @@ func cutReference(text string) (before, name, after string, err error) {
 	for strings.HasPrefix(text[start+1:], "{{") { // JSON's own brace, as in {{{members}}}
 		start++
 	}
+	if quoted, err := strconv.QuotedPrefix(text[start+2:]); err == nil { // it may hold braces
+		if after, closed := strings.CutPrefix(text[start+2+len(quoted):], "}}"); closed {
+			return text[:start], quoted, after, nil
+		}
+	}
 	name, after, closed := strings.Cut(text[start+2:], "}}")
 	if name = strings.TrimSpace(name); !closed || name == "" {
-		return "", "", "", errors.New("{{ is not followed by a variable's name and }}")
+		return "", "", "", errors.New("{{ is not followed by a variable's name and }}; " + literalBraces)
 	}
 	return text[:start], name, after, nil
 }
 
-// resolve appends what name stands for. A --var comes first, then a column of
-// the data, then the file's own definition.
-func (c *compiler) resolve(pieces []piece, name string, at input.Position) ([]piece, error) {
+// resolve appends what name stands for: a --var, else a column of the data, else
+// what a script has set, else what a file says. Offset tells a line's references apart.
+func (c *compiler) resolve(pieces []piece, name string, at input.Position, offset int) ([]piece, error) {
 	p := piece{at: at, name: name}
 	text, isGiven := c.Vars[name]
-	column, isColumn := c.columns[strings.ToLower(name)]
+	column, isColumn := c.column(name)
 	var err error
 	switch {
 	case isGiven:
 		p.origin, p.text = given, text
+		c.useVar(name)
 	case isColumn:
 		p.origin, p.column = fromData, column
-		p.value = func(s *session) string { return s.row[column] }
+		rows := c.Data.Rows
+		p.value = func(s *session) string { return rows[s.row].Cells[column] }
 		c.step.usesData = true
-	case c.definitions[name] != nil:
+	case c.scriptMaySet(name):
+		return c.scriptValue(pieces, p)
+	case c.isDefined(name):
 		return c.expandDefinition(pieces, name, at)
-	case strings.HasPrefix(name, "$env.") || strings.HasPrefix(name, "$processEnv "):
-		p.origin = given
-		p.text, err = environment(strings.TrimSpace(name[strings.IndexAny(name, ". ")+1:]))
 	case strings.HasPrefix(name, "$"):
-		p.origin = generated
-		p.value, err = generator(name)
+		err = c.builtin(&p, offset)
 	case strings.Contains(name, ".response."):
 		reply, failure := c.capture(name)
 		p.origin, p.reply, err = fromReply, reply, failure
@@ -138,8 +151,13 @@ func (c *compiler) resolve(pieces []piece, name string, at input.Position) ([]pi
 	return c.appendText(pieces, p)
 }
 
-// expandDefinition uses the nearest definition above the request, or else the
-// first one below it.
+func (c *compiler) isDefined(name string) bool {
+	_, inEnvironment := c.setting(name)
+	return inEnvironment || c.definitions[name] != nil
+}
+
+// expandDefinition uses the environment, or else the nearest definition above
+// the request, or else the first one below it.
 func (c *compiler) expandDefinition(pieces []piece, name string, at input.Position) ([]piece, error) {
 	if slices.Contains(c.expanding, name) {
 		return nil, at.Errorf("{{%s}} is defined in terms of itself", name)
@@ -150,26 +168,49 @@ func (c *compiler) expandDefinition(pieces []piece, name string, at input.Positi
 	c.expanding = append(c.expanding, name)
 	defer func() { c.expanding = c.expanding[:len(c.expanding)-1] }()
 
+	if setting, ok := c.setting(name); ok {
+		c.note(Value{Name: name, Text: setting.Text, Secret: setting.Private})
+		return c.expand(pieces, setting.Line, given)
+	}
 	all := c.definitions[name]
 	below, _ := slices.BinarySearchFunc(all, c.step.at.Line, func(d input.Line, line int) int { return cmp.Compare(d.Line, line) })
-	return c.expand(pieces, all[max(0, below-1)], defined)
+	line := all[max(0, below-1)]
+	c.note(Value{Name: name, Text: line.Text})
+	return c.expand(pieces, line, defined)
 }
 
-func environment(name string) (string, error) {
-	value, ok := os.LookupEnv(name)
-	if !ok {
-		return "", errors.New("is not set in the environment")
+// innermost returns the name of the definition that is being expanded, if any.
+func (c *compiler) innermost() string {
+	if len(c.expanding) == 0 {
+		return ""
 	}
-	return value, nil
+	return c.expanding[len(c.expanding)-1]
+}
+
+// cutPath splits a name such as user.roles[0] into a variable and a path inside its JSON.
+func cutPath(name string) (variable string, path input.JSONPath) {
+	if i := strings.IndexAny(name, ".["); i > 0 {
+		if path, err := input.ParseJSONPath("$" + name[i:]); err == nil {
+			return name[:i], path
+		}
+	}
+	return name, nil
 }
 
 func (c *compiler) undefined(name string) error {
-	if strings.Contains(name, ".request.") {
+	variable, _ := cutPath(name)
+	setAt, setLater := c.globals[variable]
+	switch {
+	case strings.Contains(name, ".request."):
 		return errors.New("is not supported; put the value in an @variable that both requests use")
+	case setLater:
+		return fmt.Errorf("is set by the script at %s, which does not run before this request", setAt)
+	case c.step.at.Line == 0:
+		return fmt.Errorf("is not defined; add --var %s=… or a --data column; %s", name, literalBraces)
+	case c.Env == "" && len(c.environmentNames()) > 0:
+		return fmt.Errorf("is not defined; add --var %s=…, or choose one of %q with --env", name, c.environmentNames())
+	case c.Data != nil: // its first row is not shown: in a file that lacks the names, it may hold a password
+		return fmt.Errorf("is not defined, and %s names no such column; without a row of names, it needs --columns", c.Data.File)
 	}
-	if c.Data == nil {
-		return fmt.Errorf("is not defined; add @%s = …, --var %[1]s=… or a --data column", name)
-	}
-	// That row is not shown: in a file that lacks the names, it may hold a password.
-	return fmt.Errorf("is not defined, and the first row of %s names no such column", c.Data.File)
+	return fmt.Errorf("is not defined; add @%s = …, --var %[1]s=… or a --data column", name)
 }

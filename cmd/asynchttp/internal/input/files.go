@@ -27,15 +27,22 @@ const Stdin = "-"
 
 var errTooLarge = errors.New("larger than 256 MiB")
 
-// Position is a line of a file.
+// Position is a line of a file, or an argument of the command.
 type Position struct {
 	File string
-	Line int // from 1
+	Line int // from 1; 0 for an argument
 }
 
 // Errorf returns an error that starts with the position.
 func (p Position) Errorf(format string, args ...any) error {
-	return fmt.Errorf("%s:%d: %w", p.File, p.Line, fmt.Errorf(format, args...))
+	return fmt.Errorf("%s: %w", p, fmt.Errorf(format, args...))
+}
+
+func (p Position) String() string {
+	if p.Line == 0 {
+		return p.File
+	}
+	return fmt.Sprintf("%s:%d", p.File, p.Line)
 }
 
 // Line is a line of text without its ending.
@@ -64,6 +71,30 @@ func (t Text) Lines() iter.Seq[Line] {
 		}
 	}
 }
+
+// At returns the line that holds the byte at an offset.
+func (t Text) At(offset int) Position { return t.Counter().At(offset) }
+
+// LineCounter finds the lines of offsets that never decrease, in one pass over a text.
+type LineCounter struct {
+	text         Text
+	offset, line int
+}
+
+// Counter returns a LineCounter at the start of the text.
+func (t Text) Counter() *LineCounter { return &LineCounter{text: t, line: 1} }
+
+// At returns the line that holds the byte at an offset.
+func (c *LineCounter) At(offset int) Position {
+	if offset > c.offset {
+		c.line += strings.Count(c.text.Content[c.offset:offset], "\n")
+		c.offset = offset
+	}
+	return Position{c.text.File, c.line}
+}
+
+// WithLF returns the text with each line ended by LF.
+func (t Text) WithLF() Text { return Text{t.File, lineEnds.Replace(t.Content)} }
 
 // Files reads files, each once, and remembers which, so that no output
 // overwrites one. The zero value is ready to use.

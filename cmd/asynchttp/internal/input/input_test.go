@@ -74,7 +74,7 @@ func requests(read func(Text, *Files) ([]Target, error)) func(Text, *Files) ([]s
 }
 
 func cells(text Text, _ *Files) ([][]string, error) {
-	table, err := ReadTable(text)
+	table, err := ReadTable(text, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -98,6 +98,13 @@ func TestTargetsReadAlikeHoweverTheyAreSaved(t *testing.T) {
 		`["POST|http://a.test/||[{A é} {B 1} {B 2}]|hi" "|http://a.test/b||[]|"]`, requests(jsonTargets))
 }
 
+func TestJSONTargetsMayFillAnArraySpanLinesAndHaveKeysOfTheirOwn(t *testing.T) {
+	const one, two = "{\n\"name\": \"a\",\n\"url\": \"http://a.test/\"\n}", `{"id": {"urls": 1}, "url": "http://a.test/b"}`
+	for _, clean := range []string{"[\n" + one + ",\n" + two + "\n]\n", one + "\n" + two + "\n"} {
+		expectAlike(t, clean, `["|http://a.test/||[]|" "|http://a.test/b||[]|"]`, requests(jsonTargets))
+	}
+}
+
 func TestBadTargetsNameTheirLineAndNoSecret(t *testing.T) {
 	expectErrors(t, Targets, map[string]string{
 		"# nothing\n":                          "f holds no requests",
@@ -111,16 +118,23 @@ func TestBadTargetsNameTheirLineAndNoSecret(t *testing.T) {
 		"http://a.test/ # home":                "f:1: a comment needs a line",
 		"ftp://a.test/":                        "f:1: the URL's scheme",
 		"http:///x":                            "f:1: the URL has no host",
+		"GET http://a.test/\nId: {{$uuid}}":    "f:2: only .http files",
 		"GET {{base}}/":                        "f:1: only .http files",
 	})
 	expectErrors(t, jsonTargets, map[string]string{
-		`{"url":"http://a.test/","headers":{}}`:             `f:1: unknown field "headers"`,
+		`{"url":"http://a.test/","headers":{}}`:             `f:1: "headers" would not be sent; the key is "header"`,
 		`{"url":"http://a.test/","header":{"A":"secret"}}`:  "f:1: header cannot be a JSON string",
 		`{"url":"http://a.test/","header":{"A":["\r\nB"]}}`: "f:1: the value of header A",
 		`{"url":"http://a.test/","body":"a secret"}`:        "f:1: illegal base64",
 		`{"url":"http://a.test/","method":"G T"}`:           `f:1: "method"`,
-		`{"url":"http://a.test/"} {}`:                       "f:1: expected one JSON object",
-		`[{"url":"http://a.test/"}]`:                        "f:1: a target cannot be a JSON array",
+		`{"url":"http://a.test/"} {}`:                       "f:1: expected a URL",
+		`{"url":"http://a.test/"} ]`:                        "f:1: invalid character",
+		`{"url":"http://a.test/","data":"secret"}`:          `f:1: "data" would not be sent`,
+		`{"uri":"http://a.test/"}`:                          `f:1: "uri" would not be sent`,
+		`{"url":"http://a.test/{{$uuid}}"}`:                 "f:1: only .http files",
+		"[\n{\"url\":\"http://a.test/\"},\n7]":              "f:3: a target cannot be a JSON number",
+		"[\n{\"url\":\"http://a.test/\"}\n{}]":              "f:3: the JSON is malformed",
+		"[]":                                                "f holds no requests",
 		"\n{\n":                                             "f:2: unexpected EOF",
 	})
 }
@@ -151,6 +165,86 @@ func TestBadTablesNameTheirLine(t *testing.T) {
 		"a,b\n1,2\na,b\n":         "f:3: this row repeats",
 		"a,b\n\n1,\"secret\n2,3":  "f:3: extraneous or missing",
 	})
+}
+
+func TestGivenColumnsMakeTheFirstRowData(t *testing.T) {
+	read := func(text Text, _ *Files) (*Table, error) { return ReadTable(text, []string{"user", "pin"}) }
+	if table, err := read(Text{"f", "ann;1\nbob;2\n"}, nil); err != nil || fmt.Sprint(table.Columns, table.Rows) != "[user pin] [{1 [ann 1]} {2 [bob 2]}]" {
+		t.Errorf("got %v, %v", table, err)
+	}
+	expectErrors(t, read, map[string]string{
+		"ann,1,secret\n":    "f:1: this row has 3 cells, but --columns has 2",
+		"User,PIN\nann,1\n": "f:1: this row repeats the column names",
+	})
+}
+
+func TestASpreadsheetsNumbersBecomeJSONsOrAreRefused(t *testing.T) {
+	for content, want := range map[string]string{
+		"a;v\n1;10,5\n1;-0,25\n1;1,234\n1;7\n1;":               `["10.5" "-0.25" "1.234" "7" ""]`,
+		"a\tv\n1\t1,5E-3\n1\tTRUE\n1\tFalse":                   `["1.5E-3" "true" "false"]`,
+		"a;v\n1;1.234\n1;007\n1;2024-01-31\n1;a,b\n1;+4930123": `["1.234" "007" "2024-01-31" "a,b" "+4930123"]`,
+		"a;v\n1;1,234":         "f:2: v is a number with",
+		"a;v\n1;1,5\n1;1.234":  "f:3: v is a number with",
+		"a;v\n1;1.234,5":       "f:2: v is a number with",
+		"a;v\n1;1\u00a0234":    "f:2: v is a number with",
+		"a;v\n1;10,50 €":       "f:2: v is a number with",
+		"a,v\n1,\"10,5\"":      "f:2: v is a number with",
+		"a,v\n1,\"$1,234.50\"": "f:2: v is a number with",
+		"a,v\n1,15%":           "f:2: v is a number with",
+	} {
+		table, err := ReadTable(Text{"f", content}, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		cells, err := table.AsJSON(1)
+		got := fmt.Sprintf("%q", cells)
+		if err != nil {
+			got = err.Error()
+		}
+		if !strings.HasPrefix(got, want) {
+			t.Errorf("%q: got %s, want %s", content, got, want)
+		}
+	}
+}
+
+func TestAThinkTimeMayBeARange(t *testing.T) {
+	for text, want := range map[string]string{
+		"2": "2s 2s", "1s-3s": "1s 3s", "1 – 3": "1s 3s", "100-500ms": "100ms 500ms", "500ms-2": "500ms 2s",
+		"3s-1s": "0s 0s", "-1s": "0s 0s", "1s-": "0s 0s",
+	} {
+		least, most, err := ParseRange(text)
+		if got := fmt.Sprint(least, most); got != want || (err != nil) != (most == 0) {
+			t.Errorf("%s: got %s, %v", text, got, err)
+		}
+	}
+}
+
+func TestAPathFindsOnlyWhatItNames(t *testing.T) {
+	const document = ` {"a.b": {"*": [1, {"#": "\u00e9"}]}, "n": 1.50, "s": "{\"x\":1}", "@this": null} `
+	for text, want := range map[string]string{
+		`$['a.b']['*'][1]['#']`: "é", "n": "1.50", `$['a.b']['*']`: `[1, {"#": "\u00e9"}]`, "$.@this": "null", "$": strings.TrimSpace(document),
+		"a.b": "", "s.x": "", `$['a.b']['*']['#']`: "", `$['a.b']['*'][2]`: "", `$['*']`: "",
+	} {
+		path, err := ParseJSONPath(text)
+		if got, found := path.Find(document); err != nil || got != want || found != (want != "") {
+			t.Errorf("%s: got %q, %v, %v", text, got, found, err)
+		}
+	}
+}
+
+func TestOtherToolsFilesAreNamed(t *testing.T) {
+	expectErrors(t, func(text Text, _ *Files) (Text, error) { return text, Foreign(text) }, map[string]string{
+		"# login\ncurl 'http://a.test/?secret'":      "f is a curl command",
+		`{"log": {"version": "1.2", "entries": []}}`: "f is a HAR file",
+		`{"info": {"name": "shop"}, "item": []}`:     "f is a Postman collection",
+		`{"info": {}, "openapi": "3.1.0"}`:           "f is an OpenAPI description",
+		"---\nswagger: '2.0'\n":                      "f is an OpenAPI description",
+	})
+	for _, content := range []string{sampleTargets, sampleJSON, `{"url": "http://a.test/", "info": 1, "item": 2}`} {
+		if err := Foreign(Text{"f", content}); err != nil {
+			t.Error(err)
+		}
+	}
 }
 
 func TestUnreadableFilesAreRefused(t *testing.T) {

@@ -5,10 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
 )
 
 // Target is one request of a list. What it leaves out, the flags supply.
@@ -58,47 +59,59 @@ func (t *Target) takesAsHeader(entry string) bool {
 func (t *Target) addField(entry string) error {
 	field, err := ParseField(entry)
 	t.Header = append(t.Header, field)
-	return err
+	return cmp.Or(err, checkNoVariable(field.Value, "{{$"))
 }
 
-func checkListed(url string) error {
-	if strings.Contains(url, "{{") {
-		return errors.New("only .http files have variables; use --format http")
+func checkListed(url string) error { return cmp.Or(checkNoVariable(url, "{{"), CheckURL(url)) }
+
+// checkNoVariable keeps what was meant as a variable from being sent with its braces.
+func checkNoVariable(text, opening string) error {
+	if strings.Contains(text, opening) {
+		return errors.New("only .http files, -H and -b have variables; use --format http")
 	}
-	return CheckURL(url)
+	return nil
 }
 
-// JSONTargets reads vegeta's JSON form: one object for each request, with its
-// body in base64.
+// JSONTargets reads vegeta's JSON form: an object for each request, with its
+// body in base64. The objects follow one another, or fill an array.
 func JSONTargets(text Text) ([]Target, error) {
+	text = text.WithLF()
+	decoder, lines := json.NewDecoder(strings.NewReader(text.Content)), text.Counter()
+	inArray := strings.HasPrefix(strings.TrimSpace(text.Content), "[")
+	if inArray {
+		if err := text.CheckJSON(); err != nil {
+			return nil, err
+		}
+		_, _ = decoder.Token() // the bracket
+	}
 	var targets []Target
-	for line := range text.Lines() {
-		if strings.TrimSpace(line.Text) == "" {
-			continue
+	for !inArray || decoder.More() {
+		rest := strings.TrimLeft(text.Content[decoder.InputOffset():], ", \t\n")
+		if rest == "" {
+			break
 		}
-		target, err := jsonTarget(line.Text)
+		at := lines.At(len(text.Content) - len(rest))
+		target, err := jsonTarget(decoder)
+		if err == nil {
+			err = checkKeys(gjson.Parse(rest), target)
+		}
 		if err != nil {
-			return nil, line.Errorf("%w", err)
+			return nil, at.Errorf("%w", err)
 		}
-		target.At = line.Position
+		target.At = at
 		targets = append(targets, target)
 	}
 	return someTargets(text, targets)
 }
 
-func jsonTarget(line string) (Target, error) {
+func jsonTarget(decoder *json.Decoder) (Target, error) {
 	var object struct {
 		Method, URL string
 		Header      map[string][]string
 		Body        []byte
 	}
-	decoder := json.NewDecoder(strings.NewReader(line))
-	decoder.DisallowUnknownFields() // or "headers" would be dropped in silence
 	if err := decoder.Decode(&object); err != nil {
 		return Target{}, explainJSON(err)
-	}
-	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
-		return Target{}, errors.New("expected one JSON object on each line")
 	}
 	if !IsMethod(cmp.Or(object.Method, "GET")) {
 		return Target{}, errors.New(`"method" is not a method's name`)
@@ -107,17 +120,38 @@ func jsonTarget(line string) (Target, error) {
 	for _, name := range slices.Sorted(maps.Keys(object.Header)) {
 		for _, value := range object.Header[name] {
 			field := Field{name, value}
-			if err := field.Check(); err != nil {
+			if err := cmp.Or(field.Check(), checkNoVariable(value, "{{$")); err != nil {
 				return Target{}, err
 			}
 			target.Header = append(target.Header, field)
 		}
 	}
-	return target, CheckURL(target.URL)
+	return target, nil
+}
+
+var targetKeys = []string{"method", "url", "header", "body"}
+
+// checkKeys lets a target have keys of its author's own, but none that was meant
+// to be sent. It then checks the URL, which such a key may explain the lack of.
+func checkKeys(object gjson.Result, target Target) error {
+	for key := range object.ForEach {
+		name := strings.ToLower(key.Str)
+		if slices.Contains(targetKeys, name) {
+			continue
+		}
+		meant := Misspelt(name, targetKeys...)
+		if target.Body == nil && slices.Contains([]string{"data", "json", "payload"}, name) {
+			meant = "body"
+		}
+		if meant != "" {
+			return fmt.Errorf("%q would not be sent; the key is %q", key.Str, meant)
+		}
+	}
+	return checkListed(target.URL)
 }
 
 func explainJSON(err error) error {
-	const shape = `each line is {"method": "POST", "url": "…", "header": {"Name": ["value"]}, "body": "base64"}`
+	const shape = `a target is {"method": "POST", "url": "…", "header": {"Name": ["value"]}, "body": "base64"}`
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return fmt.Errorf("%s cannot be a JSON %s; %s", strings.ToLower(cmp.Or(mismatch.Field, "a target")), mismatch.Value, shape)
 	}

@@ -1,0 +1,125 @@
+package script
+
+import (
+	"bytes"
+	"encoding/json"
+	"strconv"
+	"strings"
+
+	"github.com/dop251/goja"
+	"github.com/theory/jsonpath"
+	"github.com/theory/jsonpath/spec"
+	"github.com/tidwall/gjson"
+
+	"github.com/asynchttp/asynchttp"
+	"github.com/asynchttp/asynchttp/cmd/asynchttp/internal/input"
+)
+
+// decodeBody returns a JSON body as the value that it spells, and any other as a string.
+func (e *engine) decodeBody(response *asynchttp.Response) goja.Value {
+	body := bytes.TrimPrefix(response.Body, []byte("\ufeff"))
+	if strings.Contains(strings.ToLower(response.Header.Get("Content-Type")), "json") && json.Valid(body) {
+		return e.parseJSON(string(body))
+	}
+	return e.vm.ToValue(string(body))
+}
+
+// parseJSON does what JSON.parse does with a valid document, several times faster.
+func (e *engine) parseJSON(document string) goja.Value { return e.fromJSON(gjson.Parse(document)) }
+
+func (e *engine) fromJSON(value gjson.Result) goja.Value {
+	switch {
+	case value.IsObject():
+		object := e.vm.NewObject()
+		for name, member := range value.ForEach { // defined rather than set, so that "__proto__" is only a name
+			must(object.DefineDataProperty(name.Str, e.fromJSON(member), goja.FLAG_TRUE, goja.FLAG_TRUE, goja.FLAG_TRUE))
+		}
+		return object
+	case value.IsArray():
+		var elements []any
+		for _, element := range value.ForEach {
+			elements = append(elements, e.fromJSON(element))
+		}
+		return e.vm.NewArray(elements...)
+	}
+	return e.vm.ToValue(value.Value())
+}
+
+func (e *engine) array(values []goja.Value) goja.Value {
+	elements := make([]any, len(values))
+	for i, value := range values {
+		elements[i] = value
+	}
+	return e.vm.NewArray(elements...)
+}
+
+// export returns a value in the form that variables keep, or false if it is null or has no JSON.
+func (e *engine) export(value goja.Value) (Value, bool) {
+	if goja.IsString(value) || goja.IsBigInt(value) {
+		return Value{Text: strings.Clone(value.String())}, true // or a short token would keep a long body alive
+	}
+	encoded, err := e.stringify(goja.Undefined(), value)
+	if err != nil {
+		panic(err)
+	}
+	switch parsed := gjson.Parse(encoded.String()); {
+	case goja.IsUndefined(encoded), parsed.Type == gjson.Null:
+		return Value{}, false
+	case parsed.Type == gjson.String: // a Date
+		return Value{Text: parsed.Str}, true
+	default:
+		return Value{Text: parsed.Raw, JSON: true}, true
+	}
+}
+
+// jsonPath gives the value at a path of names and indexes, or null. For any
+// other query of RFC 9535 it gives an array of the matches.
+func (e *engine) jsonPath(args arguments) goja.Value {
+	root, query := args.Argument(0), args.Argument(1).String()
+	if goja.IsString(root) && json.Valid([]byte(root.String())) {
+		root = e.parseJSON(root.String())
+	}
+	if path, err := input.ParseJSONPath(strings.Replace(query, ".length()", ".length", 1)); err == nil {
+		return descend(root, path)
+	}
+	path, err := jsonpath.Parse(query)
+	if err != nil {
+		panic(e.vm.NewTypeError("%s", err.Error()))
+	}
+	document, _ := e.export(root) // unlike a script's object, JSON cannot hold a cycle
+	nodes := path.SelectLocated(gjson.Parse(document.Text).Value())
+	nodes.Sort() // Go's maps have no order
+	var matches []goja.Value
+	for location := range nodes.Paths() {
+		matches = append(matches, descend(root, namesOf(location)))
+	}
+	if path.Query().Singular() == nil {
+		return e.array(matches)
+	}
+	return append(matches, goja.Null())[0]
+}
+
+func namesOf(location spec.NormalizedPath) (names input.JSONPath) {
+	for _, selector := range location {
+		switch selector := selector.(type) {
+		case spec.Name:
+			names = append(names, string(selector))
+		case spec.Index:
+			names = append(names, strconv.Itoa(int(selector)))
+		}
+	}
+	return names
+}
+
+func descend(value goja.Value, path input.JSONPath) goja.Value {
+	for _, name := range path {
+		object, ok := value.(*goja.Object)
+		if !ok {
+			return goja.Null()
+		}
+		if value = object.Get(name); value == nil {
+			return goja.Null()
+		}
+	}
+	return value
+}

@@ -81,20 +81,18 @@ type bulkSlot struct {
 }
 
 func (b *bulk) feed(reqs iter.Seq[*Request]) {
-	var panicked error
-	defer func() {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		b.fed, b.holding, b.panicked = true, false, panicked
-		b.progress.Signal()
-	}()
-	panicked = dispatch.Guard(func() error {
+	dispatch.Try(func() error {
 		for req := range reqs {
 			if !b.submit(req) {
 				break
 			}
 		}
 		return nil
+	}, func(panicked error) {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.fed, b.holding, b.panicked = true, false, panicked
+		b.progress.Signal()
 	})
 }
 

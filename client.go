@@ -1,108 +1,173 @@
-// Package asynchttp is an asynchronous HTTP client. A few workers drive
-// non-blocking sockets, a pool leases connections by route, and each request
-// ends in a future, in callbacks, or in a reader.
-//
-//	client, err := asynchttp.New(asynchttp.Config{})
-//	...
-//	defer client.Close()
-//	response, err := client.Execute(&asynchttp.Request{URL: url}).Wait(ctx)
-//
-// It speaks HTTP/1.1 and HTTP/2, and a [Client] is also an [http.RoundTripper].
 package asynchttp
 
 import (
 	"cmp"
 	"context"
-	"io"
-	"net/http"
+	"crypto/tls"
+	"fmt"
 	"slices"
+	"sync"
+	"time"
 
 	"github.com/asynchttp/asynchttp/connmgr"
 	"github.com/asynchttp/asynchttp/exchange"
 	"github.com/asynchttp/asynchttp/future"
+	"github.com/asynchttp/asynchttp/internal/fault"
+	"github.com/asynchttp/asynchttp/internal/location"
+	"github.com/asynchttp/asynchttp/internal/wire"
 )
 
 // Client sends requests over a pool of connections. It is safe from any
 // goroutine, and one serves a whole program.
-type Client struct{ engine *exchange.Engine }
+type Client struct {
+	group       *exchange.Group
+	connections *connmgr.Manager[wire.Driver]
+	closeOnce   sync.Once
+
+	// The chain; see buildChain.
+	requests, attempts exchange.Sender
+	origins            map[location.Origin]*origin
+	others             *origin
+
+	settings       *settings
+	standardPolicy exchange.Policy // RoundTrip's
+	interceptors   []Interceptor
+	observe        func(Outcome)
+	guard          func(func()) // group.Callback, made once
+}
 
 // New returns a Client, or an error that names the field of cfg that is wrong.
 // The zero Config works.
 func New(cfg Config) (*Client, error) {
-	if err := cfg.check(); err != nil {
-		return nil, err
+	named, others, err := cfg.origins()
+	if err = cmp.Or(cfg.check(), err); err != nil {
+		return nil, fmt.Errorf("asynchttp: Config: %w", err)
 	}
-	cfg.Hooks.Interceptors = slices.Clone(cfg.Hooks.Interceptors)
-	return &Client{exchange.NewEngine(exchange.Config{
-		Connections: connmgr.Config{
-			Workers:        cfg.Workers,
-			LowLatency:     cfg.LowLatency,
-			DNSCache:       cfg.DNSCache,
-			Pool:           cfg.Pool.withDefaults(),
-			MaxHeaderBytes: cmp.Or(cfg.MaxHeaderBytes, defaultMaxHeaderBytes),
-			TLS:            cfg.TLS,
-			Logger:         cfg.Logger,
-			Resolve:        cfg.Resolve,
-			ConnectTo:      cfg.ConnectTo,
-			Dial:           cfg.Dial,
-			AllowAddr:      cfg.AllowAddr,
+	c := &Client{
+		group:        exchange.NewGroup(cfg.Logger),
+		connections:  newManager(&cfg, named, others),
+		origins:      make(map[location.Origin]*origin, len(named)),
+		settings:     defaultSettings.with(cfg.policy()),
+		interceptors: slices.Clone(cfg.Hooks.Interceptors),
+		observe:      cfg.Hooks.Observe,
+	}
+	c.guard = c.group.Callback
+	c.standardPolicy = exchange.Policy{Codings: min(c.settings.Codings, exchange.GzipOnly), Retry: c.settings.Retry, Proxy: c.settings.Proxy}
+	c.buildChain(&cfg, named, others)
+	return c, nil
+}
+
+func newManager(cfg *Config, named map[location.Origin]Origin, others Origin) *connmgr.Manager[wire.Driver] {
+	maxHeaderBytes := cmp.Or(cfg.MaxHeaderBytes, defaultMaxHeaderBytes)
+	return connmgr.New(connmgr.Config{
+		Workers:        cfg.Workers,
+		LowLatency:     cfg.LowLatency,
+		DNSCache:       cfg.DNSCache,
+		Pool:           cfg.Pool.withDefaults(),
+		ConnectTimeout: others.Timeouts.Connect,
+		MaxHeaderBytes: maxHeaderBytes,
+		TLS:            cfg.TLS,
+		TLSFor: func(route connmgr.Route) *tls.Config {
+			return cmp.Or(named[location.Origin{Host: route.Host, Port: route.Port, TLS: route.TLS}].TLS, others.TLS)
 		},
-		Protocol: cfg.Protocol,
-		Timeouts: cfg.Timeouts,
-		Policy: Policy{
-			Jar:          cfg.Jar,
-			MaxRedirects: cfg.MaxRedirects,
-			MaxBodyBytes: cfg.MaxBodyBytes,
-			BodyMode:     cfg.BodyMode,
-			Retry:        cfg.Retry,
-			Proxy:        cfg.proxyFunc(),
-		},
-		Hooks: cfg.Hooks,
-	})}, nil
+		Logger:      cfg.Logger,
+		Resolve:     cfg.Resolve,
+		ConnectTo:   cfg.ConnectTo,
+		Dial:        cfg.Dial,
+		AllowAddr:   cfg.AllowAddr,
+		AnswerProxy: cfg.Hooks.answerTunnel(),
+	}, func(c *wire.Connection) wire.Driver { return wire.NewDriver(c, maxHeaderBytes) })
+}
+
+// Do sends req and waits for its response, with the body buffered. Ending ctx,
+// or req.Context, cancels the request, so nothing is sent after Do has returned.
+// A failure is an [*Error].
+func (c *Client) Do(ctx context.Context, req *Request) (*Response, error) {
+	call, own := new(call), contextOf(req)
+	if own != nil && own.Err() != nil {
+		ctx = own
+	} else if own != nil {
+		ctx = twoContexts{ctx, own}
+	}
+	x := call.begin(c, ctx)
+	if own != nil && own.Done() != nil {
+		defer context.AfterFunc(own, func() { call.abort(fault.OfContext(own)) })()
+	}
+	ready := call.expectWaiter()
+	call.send(req, exchange.Unwatched, call)
+	call.await(x.CallerContext(), ready)
+	x.Release()
+	if call.err != nil {
+		return nil, call.err
+	}
+	return &call.response, nil
+}
+
+// twoContexts is a context with the values and deadline of another as well.
+type twoContexts struct {
+	context.Context
+	other context.Context
+}
+
+func (c twoContexts) Value(key any) any {
+	if value := c.Context.Value(key); value != nil {
+		return value
+	}
+	return c.other.Value(key)
+}
+
+func (c twoContexts) Deadline() (time.Time, bool) {
+	deadline, ok := c.Context.Deadline()
+	if other, has := c.other.Deadline(); has && (!ok || other.Before(deadline)) {
+		return other, true
+	}
+	return deadline, ok
+}
+
+func contextOf(req *Request) context.Context {
+	if req == nil {
+		return nil
+	}
+	return req.Context
 }
 
 // Execute starts req and returns the future of its response, with the body
 // buffered. It never waits for the network and never returns nil: a bad request
 // gives a failed future. A failure is an [*Error].
 func (c *Client) Execute(req *Request) *future.Future[*Response] {
-	return c.engine.Execute(req, Handler{})
+	return c.ExecuteWith(req, Handler{})
 }
 
 // ExecuteWith is like Execute, and also calls h as the response arrives.
 func (c *Client) ExecuteWith(req *Request, h Handler) *future.Future[*Response] {
-	return c.engine.Execute(req, h)
-}
-
-// Open sends req and waits for the response head. The caller reads the body,
-// which arrives no faster than that, and must close it. The response's Trailer
-// and final Timing are set when Read returns io.EOF.
-//
-// The request's Body or BodyReader is borrowed until Read returns an error,
-// io.EOF included, or Close returns. Both wait for an upload that the server
-// accepted early and is still reading; req's Context ends that wait.
-//
-// After a 101 the body is the connection itself, an io.ReadWriteCloser, outside
-// the pool's counts and timeouts. Closing the client closes it.
-func (c *Client) Open(req *Request) (*Response, io.ReadCloser, error) {
-	return c.engine.Open(req)
-}
-
-// RoundTrip makes a Client an [http.RoundTripper]. As that contract asks, it
-// follows no redirect, touches no jar and answers no challenge, and interceptors
-// do not see it. The pool, proxies, timeouts, retries and other hooks apply.
-func (c *Client) RoundTrip(req *http.Request) (*http.Response, error) {
-	return c.engine.RoundTrip(req)
+	var top *call
+	var to exchange.Receiver
+	if h.OnHead == nil && h.OnData == nil {
+		top = new(call)
+		to = top
+	} else {
+		p := &pusher{onHead: h.OnHead, onData: h.OnData}
+		top, to = &p.call, p
+	}
+	top.onComplete, top.onError = h.OnComplete, h.OnError
+	x := top.begin(c, contextOf(req))
+	top.send(req, exchange.Watched, to)
+	x.Release()
+	return top.promise.Future()
 }
 
 // Shutdown refuses new requests and waits for the accepted ones, their
 // redirects, retries and callbacks included, then closes the client. If ctx ends
 // first it closes the client at once, and returns ctx's error.
-func (c *Client) Shutdown(ctx context.Context) error { return c.engine.Shutdown(ctx) }
+func (c *Client) Shutdown(ctx context.Context) error {
+	defer c.Close()
+	return c.group.Drain(ctx)
+}
 
 // Close fails what is unfinished with ErrClosed. It waits for sockets and
 // workers, never for callbacks, so one may call it; those that remain still run.
 // Closing twice is harmless.
 func (c *Client) Close() error {
-	c.engine.Close()
+	c.closeOnce.Do(func() { c.group.Close(c.connections.Close) })
 	return nil
 }

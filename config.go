@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"fmt"
+	"errors"
 	"net"
 	"net/http"
 	"net/netip"
@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"go.uber.org/zap"
-	"golang.org/x/net/http/httpproxy"
 
+	"github.com/asynchttp/asynchttp/connmgr"
 	"github.com/asynchttp/asynchttp/pool"
 )
 
@@ -62,8 +62,24 @@ type Config struct {
 	// so it refuses a request that would use a proxy, and excludes Dial.
 	AllowAddr func(netip.AddrPort) bool
 
+	// Origins holds settings by origin. A key is an origin, such as
+	// "https://api.example.com", in any letter case, with or without the default
+	// port or a last slash. The key "*" gives each other origin its own copy of
+	// the settings. A named origin's zero fields inherit from "*", then from Config.
+	Origins map[string]Origin
+
 	Hooks Hooks
 }
+
+// Protocol selects the version of HTTP.
+type Protocol uint8
+
+// The protocols.
+const (
+	Auto  = Protocol(connmgr.Auto)  // ALPN over TLS, HTTP/1.1 in clear
+	HTTP1 = Protocol(connmgr.HTTP1) // HTTP/1.1 only
+	HTTP2 = Protocol(connmgr.HTTP2) // HTTP/2 only; in clear, by prior knowledge
+)
 
 // PoolConfig holds the limits of the connection pool. A route is a scheme, host,
 // port and proxy. A default yields to an explicit field: MaxPerRoute 10,000
@@ -85,10 +101,7 @@ const defaultMaxHeaderBytes = 256 << 10
 // check reports nonsense, and explicit fields that contradict each other.
 func (c *Config) check() error {
 	p := c.Pool
-	for _, rule := range []struct {
-		broken bool
-		text   string
-	}{
+	return firstBroken([]rule{
 		{c.Workers < 0, "Workers is negative"},
 		{c.Protocol > HTTP2, "Protocol is not Auto, HTTP1 or HTTP2"},
 		{c.BodyMode > Discard, "BodyMode is not Decode, Raw or Discard"},
@@ -99,9 +112,19 @@ func (c *Config) check() error {
 		{exceeds(p.MinIdle, p.MaxTotal), "Pool.MinIdle exceeds Pool.MaxTotal"},
 		{exceeds(p.MaxPendingPerRoute, p.MaxPending), "Pool.MaxPendingPerRoute exceeds Pool.MaxPending"},
 		{exceeds(c.Retry.BaseDelay, c.Retry.MaxDelay), "Retry.BaseDelay exceeds Retry.MaxDelay"},
-	} {
-		if rule.broken {
-			return fmt.Errorf("asynchttp: Config: %s", rule.text)
+	})
+}
+
+// rule is one check of a setting.
+type rule struct {
+	broken bool
+	text   string
+}
+
+func firstBroken(rules []rule) error {
+	for _, r := range rules {
+		if r.broken {
+			return errors.New(r.text)
 		}
 	}
 	return nil
@@ -126,13 +149,11 @@ func (p PoolConfig) withDefaults() pool.Config {
 	}
 }
 
-// proxyFunc returns the Proxy function in force, or nil for none.
-func (c *Config) proxyFunc() func(*url.URL) (*url.URL, error) {
-	if c.Proxy != nil || c.Dial != nil {
-		return c.Proxy
+// policy returns the fields that a request's Policy can override.
+func (c *Config) policy() *Policy {
+	p := &Policy{Jar: c.Jar, MaxRedirects: c.MaxRedirects, MaxBodyBytes: c.MaxBodyBytes, BodyMode: c.BodyMode, Retry: c.Retry, Proxy: c.Proxy}
+	if c.Proxy == nil && c.Dial == nil {
+		p.Proxy = proxyFromEnvironment()
 	}
-	if env := httpproxy.FromEnvironment(); env.HTTPProxy != "" || env.HTTPSProxy != "" {
-		return env.ProxyFunc()
-	}
-	return nil
+	return p
 }

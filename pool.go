@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/asynchttp/asynchttp/connmgr"
+	"github.com/asynchttp/asynchttp/internal/location"
 )
 
 // Stats is a snapshot of a Client.
@@ -34,23 +35,23 @@ type RouteStats struct {
 
 // Stats returns the pool's state and the client's counters.
 func (c *Client) Stats() Stats {
-	pool, counters := c.engine.Connections.Pool.Stats(), &c.engine.Counters
+	pool, counters := c.connections.Pool.Stats(), c.group.Counts()
 	s := Stats{
 		Leased: pool.Leased, Idle: pool.Idle, Connecting: pool.Connecting, Pending: pool.Pending, Routes: pool.Routes,
-		Requests:  counters.Requests.Load(),
-		Failures:  counters.Failures.Load(),
-		Resends:   counters.Resends.Load(),
-		Retries:   counters.Retries.Load(),
-		Redirects: counters.Redirects.Load(),
+		Requests:  counters.Requests,
+		Failures:  counters.Failures,
+		Resends:   counters.Resends,
+		Retries:   counters.Retries,
+		Redirects: counters.Redirects,
 	}
-	s.Connects, s.ConnectFailures = c.engine.Connections.Connects()
+	s.Connects, s.ConnectFailures = c.connections.Connects()
 	return s
 }
 
 // RouteStats returns the state of each route, in order of name.
 func (c *Client) RouteStats() []RouteStats {
 	var routes []RouteStats
-	for route, s := range c.engine.Connections.Pool.RouteStats() {
+	for route, s := range c.connections.Pool.RouteStats() {
 		routes = append(routes, RouteStats{route.String(), s.Leased, s.Idle, s.Connecting, s.Pending, s.Leases})
 	}
 	slices.SortFunc(routes, func(a, b RouteStats) int { return cmp.Compare(a.Route, b.Route) })
@@ -64,30 +65,30 @@ func (c *Client) SetLimits(maxPerRoute, maxTotal int) error {
 	if exceeds(maxPerRoute, maxTotal) {
 		return fmt.Errorf("asynchttp: SetLimits: MaxPerRoute (%d) exceeds MaxTotal (%d)", maxPerRoute, maxTotal)
 	}
-	c.engine.Connections.Pool.SetLimits(maxPerRoute, maxTotal)
+	c.connections.Pool.SetLimits(maxPerRoute, maxTotal)
 	return nil
 }
 
 // SetRouteLimit gives the route of url a connection limit of its own. Zero puts
 // it back under MaxPerRoute, and a negative number leaves only MaxTotal.
 func (c *Client) SetRouteLimit(url string, n int) error {
-	route, err := c.engine.Route(url)
+	route, err := c.route(url)
 	if err != nil {
 		return fmt.Errorf("asynchttp: SetRouteLimit: %w", err)
 	}
-	c.engine.Connections.Pool.SetRouteLimit(route, n)
+	c.connections.Pool.SetRouteLimit(route, n)
 	return nil
 }
 
 // Preconnect opens connections on the route of url until it has n, or as many as
 // the limits allow. Ending ctx ends the wait, not the connects.
 func (c *Client) Preconnect(ctx context.Context, url string, n int) error {
-	route, err := c.engine.Route(url)
+	route, err := c.route(url)
 	if err != nil {
 		return &Error{Method: "preconnect", Phase: PhasePrepare, Err: err}
 	}
 	done := make(chan error, 1)
-	c.engine.Connections.Pool.Prewarm(route, n, func(err error) { done <- err })
+	c.connections.Pool.Prewarm(route, n, func(err error) { done <- err })
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
@@ -97,8 +98,17 @@ func (c *Client) Preconnect(ctx context.Context, url string, n int) error {
 		return nil
 	}
 	phase, cause := connmgr.Explain(err)
-	return &Error{Method: "preconnect", URL: route.Origin(), Phase: phase, Err: cause}
+	return &Error{Method: "preconnect", URL: route.Origin(), Phase: Phase(phase), Err: publicCause(cause)}
 }
 
 // CloseIdleConnections closes the connections that carry no request.
-func (c *Client) CloseIdleConnections() { c.engine.Connections.Pool.CloseIdle() }
+func (c *Client) CloseIdleConnections() { c.connections.Pool.CloseIdle() }
+
+// route returns the route that a request for url takes by default.
+func (c *Client) route(url string) (connmgr.Route, error) {
+	u, _, err := location.Parse(url)
+	if err != nil {
+		return connmgr.Route{}, err
+	}
+	return c.originOf(u.Origin).pool.Route(&u, &c.settings.Policy)
+}

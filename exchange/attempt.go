@@ -1,104 +1,130 @@
 package exchange
 
 import (
-	"errors"
-	"fmt"
+	"cmp"
+	"sync"
 	"sync/atomic"
 
 	"github.com/asynchttp/asynchttp/connmgr"
-	"github.com/asynchttp/asynchttp/exchange/message"
-	"github.com/asynchttp/asynchttp/internal/buffer"
+	"github.com/asynchttp/asynchttp/future"
+	"github.com/asynchttp/asynchttp/internal/body"
 	"github.com/asynchttp/asynchttp/internal/clock"
 	"github.com/asynchttp/asynchttp/internal/codec"
-	"github.com/asynchttp/asynchttp/internal/coding"
 	"github.com/asynchttp/asynchttp/internal/fault"
 	"github.com/asynchttp/asynchttp/internal/field"
 	"github.com/asynchttp/asynchttp/internal/wire"
 )
 
-// attempt is one try at a request: a lease, then a stream. Each try has its own,
-// so a late interrupt cannot reach the wrong one.
-//
-// The pool owns the exchange until the lease ends, and the stream then until End.
-// But a head that needs a user's code passes it to review, off the workers, and
-// from then on the stream only fills the inbox.
+// attempt is one try at a request on a pooled connection: a lease, then a stream.
+// Each try has its own, so a late abort cannot reach the wrong one.
 type attempt struct {
-	x      *exchange
-	lease  connmgr.Request[wire.Driver]
-	stream wire.Stream
-	inbox  inbox
+	manager  *connmgr.Manager[wire.Driver]
+	req      *Request
+	to       Receiver
+	timeouts *Timeouts
+	reason   atomic.Pointer[error] // why this attempt alone was aborted
 
-	unsent []byte // of a body in memory
-	pump   *pump  // of a streamed one
+	lease   connmgr.Request[wire.Driver]
+	conn    *wire.Connection // nil until leased
+	stream  wire.Stream
+	request codec.Request
+	unsent  []byte       // of a body in memory
+	writer  *body.Writer // of a streamed one
 
 	began, leasedAt clock.Time
-	link            *connmgr.Link // nil until leased
-	codings         coding.Chain  // to undo
-	reviewed        bool
-	early           bool        // the head came during the upload
-	dropped         atomic.Bool // nobody wants the rest of the response
+	received        int64
+	upload          *future.Promise[struct{}] // once the receiver has had its End, and the stream has not
 }
 
-var errDropped = errors.New("the rest of the response is not wanted")
+// What a receiver is given lasts for the call only, so no attempt keeps room for it.
+var (
+	heads   = sync.Pool{New: func() any { return new(Head) }}
+	results = sync.Pool{New: func() any { return new(Result) }}
+)
 
-func (a *attempt) init(x *exchange, fresh bool) {
-	a.x, a.unsent, a.began, a.lease.Fresh = x, x.body, x.began, fresh
-	if x.attempt != nil {
+func (c *Connections) attempt(req *Request, route connmgr.Route, to Receiver) {
+	x := req.Exchange
+	first := !x.spare.attempt.taken
+	a := x.spare.attempt.take()
+	if err := req.makeHead(&a.request); err != nil {
+		fail(to, fault.PhasePrepare, err)
+		return
+	}
+	if err := x.Aborted(); err != nil {
+		fail(to, fault.PhaseLease, err)
+		return
+	}
+	if route.Proxy.IsSet() {
+		addressProxy(&a.request, req, route)
+	}
+	a.manager, a.req, a.to, a.timeouts, a.unsent, a.began = c.Manager, req, to, req.timeouts(&c.Timeouts), req.Body, x.began
+	x.attempts++
+	x.refs.Add(2) // for the rest of this call, and for the stream
+	if !first || req.Source != nil {
+		x.pinned.Store(true)
+	}
+	if x.pinned.Load() { // time may have passed in the layers above
 		a.began = clock.Now()
 	}
-	if x.streamsBody() {
-		a.pump = &pump{source: x.source, attempt: a}
-		if body, renews := x.source.reader.(*renewableBody); renews && x.source.touched.Load() {
-			body.retire(x.engine)
+	if req.Source != nil {
+		a.writer = req.Source.NewWriter(a.request.Length, a, &x.host.group.tasks)
+		if !a.request.ExpectContinue {
+			a.writer.Prime()
 		}
 	}
-	if x.transport != nil {
-		a.lease.Trace = x.transport.trace
+
+	a.lease.Context, a.lease.Trace = x.ctx, x.trace
+	a.lease.Fresh, a.lease.HTTP1 = req.choice.fresh, req.choice.http1 || a.request.Upgrade
+	if x.trace != nil {
+		x.trace.GetConn(route.Addr)
 	}
+	c.Manager.RequestConnection(&a.lease, route, req.PoolState, a.timeouts.Connect, a.timeouts.Lease, a)
+	x.onAbort(a)
+	x.Release()
 }
 
-func (a *attempt) requestConnection(route connmgr.Route) {
-	x := a.x
-	if a.lease.Trace != nil {
-		a.lease.Trace.GetConn(route.Addr)
-	}
-	a.lease.HTTP1, a.lease.Context = x.head.Upgrade, x.context()
-	x.engine.Connections.RequestConnection(&a.lease, route, x.state, x.timeouts.Connect, x.timeouts.Lease, a)
-}
+// Abort and Wake implement Control.
 
-func (a *attempt) interrupt() {
-	if a.x.engine.Connections.Cancel(&a.lease) {
-		a.x.finish(a.lease.Phase(), a.x.aborted())
+func (a *attempt) Abort(reason error) {
+	a.reason.CompareAndSwap(nil, &reason)
+	if a.manager.Cancel(&a.lease) {
+		a.LeaseFailed(a.lease.Phase(), reason)
 	} else {
 		a.stream.Wake()
 	}
 }
 
-// LeaseFailed implements connmgr.Callback.
+func (a *attempt) Wake() { a.stream.Wake() }
+
+// BodyFailed aborts the whole exchange, since no other attempt could do better.
+func (a *attempt) BodyFailed(err error) { a.req.Exchange.Abort(err) }
+
+// LeaseFailed and Leased implement connmgr.Callback.
+
 func (a *attempt) LeaseFailed(phase fault.Phase, err error) {
-	a.x.afterFailure(failure{phase: phase, Result: wire.Result{Err: err}})
+	if a.writer != nil {
+		a.writer.Stop()
+	}
+	a.req.Exchange.pinned.Store(true)
+	a.to.End(&Result{Err: cmp.Or(a.Aborted(), err), Phase: phase, Timing: a.timing(clock.Now()), loss: loss{safe: true}})
 }
 
-// Leased implements connmgr.Callback.
 func (a *attempt) Leased(c *wire.Connection) {
-	x, s := a.x, &a.stream
-	a.link, a.leasedAt = &c.Link, clock.Now()
-	s.Exchange, s.Request, s.Trace = a, &x.head, a.lease.Trace
-	s.StallTimeout, s.HeadTimeout, s.Deadline = x.timeouts.Stall, x.timeouts.Head, a.leasedAt.Deadline(x.timeouts.Attempt)
+	s, t := &a.stream, a.timeouts
+	a.conn, a.leasedAt = c, clock.Now()
+	s.Exchange, s.Request, s.Trace, s.Hijack = a, &a.request, a.lease.Trace, a.req.Hijack
+	s.StallTimeout, s.HeadTimeout, s.Deadline = t.Stall, t.Head, a.leasedAt.Deadline(t.Attempt)
 	s.Reused = a.lease.Reused() || c.ReadyAt < a.began
 	if c.Forwarded {
-		s.GiveUpAt = a.leasedAt.Deadline(max(x.timeLeft(), 1))
+		s.GiveUpAt = a.req.Exchange.deadline()
 	}
-	s.Hijack = x.consumer != nil && x.consumer.pulls
-	if x.engine.config.Hooks.BeforeSend == nil {
+	if a.req.onConnection == nil {
 		s.Start(c)
 		return
 	}
-	x.engine.offWorker(func() {
-		if head, err := x.sign(); err != nil {
-			x.markAborted(err) // the driver gives the lease back unused
-		} else {
-			s.Request = head
+	a.req.onConnection(&a.request, func(err error) {
+		if err != nil {
+			a.reason.Store(&err) // the driver gives the lease back unused
 		}
 		s.Start(c)
 	})
@@ -107,165 +133,111 @@ func (a *attempt) Leased(c *wire.Connection) {
 // The methods from here to End implement wire.Exchange.
 
 func (a *attempt) Aborted() error {
-	if a.dropped.Load() {
-		return errDropped
+	if reason := a.reason.Load(); reason != nil && a.upload == nil {
+		return *reason
 	}
-	return a.x.aborted()
+	return a.req.Exchange.Aborted()
 }
 
-func (a *attempt) Answered(field.List) {}
-
 func (a *attempt) Peek() (p []byte, last bool) {
-	if a.pump != nil {
-		return a.pump.peek()
+	if a.writer != nil {
+		return a.writer.Peek()
 	}
 	return a.unsent, true
 }
 
 func (a *attempt) Advance(n int) {
-	if a.pump != nil {
-		a.pump.advance(n)
+	if a.writer != nil {
+		a.writer.Advance(n)
 	} else {
 		a.unsent = a.unsent[n:]
 	}
 }
 
-func (a *attempt) RequestTrailer() field.List { return a.pump.trailer }
+func (a *attempt) RequestTrailer() field.List { return a.writer.Trailer() }
 
-func (a *attempt) Head(head *codec.Response) error {
-	x := a.x
-	r := &x.receipt.response
-	if r.StatusCode != 0 {
-		r = new(message.Response)
+func (a *attempt) Head(response *codec.Response) error {
+	c, h := a.conn, heads.Get().(*Head)
+	h.Response, h.Control, h.Timing = *response, a, a.timing(a.stream.FirstByteAt)
+	h.RemoteAddr, h.TLS, h.idempotent = c.RemoteAddr, c.TLS, a.request.Idempotent
+	h.Early, h.Switched = a.stream.Uploading(), a.req.Hijack && !c.HTTP2 && a.request.SwitchedBy(h.Status)
+	if c.Forwarded {
+		h.proxy = a.lease.Route().Proxy
 	}
-	r.StatusCode, r.Proto, r.Header, r.URL = head.Status, head.Proto, head.Header, x.url
-	x.response, a.inbox.announced = r, head.Length
-	if a.early = a.stream.Uploading(); a.early && a.pump != nil {
-		a.pump.claim()
+	if h.Early && a.writer != nil {
+		a.writer.Claim()
 	}
-	if x.transport != nil {
-		x.transport.reason = head.Reason
-	}
-	if x.decodes && head.Encoded && head.Length != 0 {
-		a.chooseCodings(r)
-	}
-	final := !x.needsReview(r)
-	if final && x.consumer == nil {
-		return a.keepBody()
-	}
-	r.Timing, a.reviewed = a.timing(a.stream.FirstByteAt), true
-	if final && x.consumer.pulls {
-		x.consumer.consume(a) // handing Open its reader runs no user's code
-	} else {
-		x.pinned = true
-		x.engine.dispatcher.Go((*review)(a))
-	}
-	return nil
+	err := a.to.Head(h)
+	*h = Head{}
+	heads.Put(h)
+	return err
 }
 
-func (a *attempt) Space() []byte       { return a.inbox.space() }
-func (a *attempt) Data(p []byte) error { return a.inbox.put(p) }
-func (a *attempt) Paused() bool        { return a.inbox.full() }
+func (a *attempt) Space() []byte { return a.to.Space() }
+func (a *attempt) Paused() bool  { return a.upload == nil && a.to.Paused() }
 
-func (a *attempt) End(result wire.Result) {
-	if a.pump != nil {
-		a.pump.stop()
-	}
-	// Once the inbox has ended, a reviewer may go on to the next attempt.
-	x, reviewed := a.x, a.reviewed
-	x.sent = x.sent || a.stream.Sent
-	a.inbox.end(result)
-	switch {
-	case reviewed:
-	case x.response == nil:
-		x.afterFailure(failure{Result: result, phase: a.stream.Phase, sent: a.stream.Sent, reused: a.stream.Reused})
-	case a.encoded():
-		x.engine.offWorker(a.conclude)
-	default:
-		a.conclude()
-	}
+func (a *attempt) Data(p []byte) error {
+	a.received += int64(len(p))
+	return a.to.Data(p)
 }
 
-func (a *attempt) encoded() bool { return a.codings != 0 }
+func (a *attempt) Answered(trailer field.List) {
+	x := a.req.Exchange
+	x.sent = true
+	x.pinned.Store(true)
+	a.upload = new(future.Promise[struct{}])
+	a.to.End(&Result{Trailer: trailer, Received: a.received, Timing: a.timing(clock.Now()), Upload: a.upload.Future()})
+}
 
-// chooseCodings decides what to decode, and makes r describe the result.
-func (a *attempt) chooseCodings(r *message.Response) {
-	codings := coding.Parse(r.Header)
-	if a.x.transport != nil && codings != coding.Gzip {
+func (a *attempt) End(end wire.Result) {
+	if a.writer != nil {
+		a.writer.Stop()
+	}
+	if a.upload != nil {
+		if end.Err != nil {
+			a.upload.Reject(end.Err)
+		}
+		a.upload.Resolve(struct{}{})
 		return
 	}
-	if a.codings = codings; a.encoded() {
-		r.Header = filterHeader(r.Header, func(name, _ string) bool {
-			return !is(name, "Content-Encoding") && !is(name, "Content-Length")
-		})
+	x, s, r := a.req.Exchange, &a.stream, results.Get().(*Result)
+	x.sent = x.sent || s.Sent
+	r.Err, r.Phase, r.Upgraded = end.Err, s.Phase, end.Upgraded
+	r.Trailer, r.Received, r.Timing = end.Trailer, a.received, a.timing(end.At)
+	if end.Err != nil {
+		r.Unfinished, r.loss = s.Uploading(), loss{a.lossKind(&end), !s.Sent || a.request.Idempotent}
 	}
+	if a.lease.InUse() {
+		x.pinned.Store(true)
+	}
+	a.to.End(r)
+	*r = Result{}
+	results.Put(r)
+	x.Release()
 }
 
-// keepBody has the inbox take the whole body, as the policy says.
-func (a *attempt) keepBody() error {
-	policy := a.x.policy
-	if policy.BodyMode == Discard {
-		a.inbox.discard()
-		return nil
+func (a *attempt) lossKind(end *wire.Result) lossKind {
+	switch s := &a.stream; {
+	case end.HTTP1Required:
+		return http1Required
+	case end.Refused && s.Displaced:
+		return displaced
+	case end.Refused:
+		return refused
+	case end.Unanswered && (s.Reused || !s.Sent || a.conn.RefusedResumption(end.Err)):
+		return staleConn
 	}
-	limit := policy.MaxBodyBytes
-	if a.encoded() && limit > 0 {
-		limit += limit/64 + 1024 // encoding can make a body a little larger
-	}
-	return a.inbox.collect(limit)
+	return other
 }
 
-// conclude finishes the exchange with this attempt's response, once its stream
-// has ended. It may run on a worker unless there is a body to decode.
-func (a *attempt) conclude() {
-	x, r := a.x, a.x.response
-	result := &a.inbox.result
-	err := result.Err
-	if errors.Is(err, errDropped) {
-		err = nil
-	}
-	r.Trailer, r.Received, r.Timing = result.Trailer, a.inbox.received, a.timing(result.At)
-	if body, collected := a.inbox.collected(); collected {
-		if body != nil && a.encoded() {
-			body, err = decode(a.codings, body, x.policy.MaxBodyBytes, err)
-		}
-		if r.Body = []byte{}; body != nil {
-			message.SetPooledBody(r, body)
-		}
-	}
-	if errors.Is(err, fault.ErrBodyTooLarge) {
-		err = fmt.Errorf("%w (%d)", fault.ErrBodyTooLarge, x.policy.MaxBodyBytes)
-	}
-	phase := fault.PhaseBody
-	if err != nil && x.refusedByProxy(r) {
-		phase = fault.PhaseProxy
-	}
-	x.finish(phase, err)
-}
-
-// decode trades a collected body for its decoded form. Of one that was cut off
-// by failure, nothing is left.
-func decode(codings coding.Chain, body *buffer.Buffer, limit int64, failure error) (*buffer.Buffer, error) {
-	defer buffer.Put(body)
-	if failure != nil {
-		return nil, failure
-	}
-	return codings.Decode(body.B, limit)
-}
-
-// drop gives up on the rest of the response.
-func (a *attempt) drop() {
-	a.dropped.Store(true)
-	a.stream.Wake()
-}
-
-func (a *attempt) timing(end clock.Time) message.Timing {
-	t := message.Timing{Total: end.Sub(a.x.began), Attempts: a.x.attempts, Lease: end.Sub(a.began)}
-	if a.link == nil {
+func (a *attempt) timing(end clock.Time) Timing {
+	x := a.req.Exchange
+	t := Timing{Total: end.Sub(x.began), Attempts: x.attempts, Lease: end.Sub(a.began), Reused: a.stream.Reused}
+	if a.conn == nil {
 		return t
 	}
-	if t.Reused = a.stream.Reused; !t.Reused {
-		t.DNS, t.Connect, t.TLS = a.link.DNSTime, a.link.ConnectTime, a.link.TLSTime
+	if !t.Reused {
+		t.DNS, t.Connect, t.TLS = a.conn.DNSTime, a.conn.ConnectTime, a.conn.TLSTime
 	}
 	t.Lease = max(0, a.leasedAt.Sub(a.began)-t.DNS-t.Connect-t.TLS)
 	if a.stream.FirstByteAt != 0 {

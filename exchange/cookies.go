@@ -6,72 +6,104 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/asynchttp/asynchttp/internal/cookie"
+	"github.com/asynchttp/asynchttp/internal/dispatch"
+	"github.com/asynchttp/asynchttp/internal/fault"
 	"github.com/asynchttp/asynchttp/internal/field"
 )
 
-func (x *exchange) hasJar() bool { return x.policy.Jar != nil && x.policy.Jar != NoCookies }
-
-// cookieURL is what the jar is told. As in net/http, a Host header names the site.
-func (x *exchange) cookieURL() *url.URL {
-	u := x.location.url()
-	if x.head.Authority != x.location.authority {
-		u.Host = x.head.Authority
-	}
-	return u
+// Cookies sends the cookies of Policy.Jar, and gives it those of each response.
+func Cookies(next Sender) Sender {
+	return SenderFunc(func(req *Request, to Receiver) {
+		if req.Policy.Jar == nil {
+			next.Send(req, to)
+			return
+		}
+		s := &storing{relay: newRelay(req, to), site: cookieSite(req)}
+		var cookies []*http.Cookie
+		dispatch.Try(func() error {
+			cookies = req.Policy.Jar.Cookies(s.site)
+			return nil
+		}, func(err error) {
+			if err != nil {
+				fail(to, fault.PhasePrepare, err)
+			} else {
+				next.Send(withCookies(req, cookies), s)
+			}
+		})
+	})
 }
 
-// addCookies joins the jar's cookies to the caller's, in the one Cookie header
+// cookieSite is what the jar is told. As in net/http, a Host header names the site.
+func cookieSite(req *Request) *url.URL {
+	site := req.URL.Standard()
+	if host, err := httpguts.PunycodeHostPort(req.Header.Get("Host")); err == nil && host != "" {
+		site.Host = host
+	}
+	return site
+}
+
+// withCookies joins the jar's cookies to the caller's, in the one Cookie header
 // that RFC 6265 allows.
-func (x *exchange) addCookies(traits field.Traits) {
-	cookies := x.policy.Jar.Cookies(x.cookieURL())
+func withCookies(req *Request, cookies []*http.Cookie) *Request {
 	if len(cookies) == 0 {
-		return
+		return req
 	}
-	var pairs []string
-	if traits&field.HasCookie != 0 {
-		pairs = x.head.Header.Values("Cookie")
-		x.head.Header.Del("Cookie")
-	}
-	for _, cookie := range cookies {
-		// String quotes and cleans the value, and is empty for a bad name.
-		if pair := (&http.Cookie{Name: cookie.Name, Value: cookie.Value, Quoted: cookie.Quoted}).String(); pair != "" {
+	pairs := req.Header.Values("Cookie")
+	for _, c := range cookies {
+		if pair := cookie.Pair(c); pair != "" {
 			pairs = append(pairs, pair)
 		}
 	}
-	x.head.Added.Add("Cookie", strings.Join(pairs, "; "))
+	req = new(*req)
+	req.Header.Set("Cookie", strings.Join(pairs, "; "))
+	return req
 }
 
-// storeCookies gives r's cookies to the jar. They replace the caller's of the
-// same names in anything that is sent next.
-func (x *exchange) storeCookies(r *message.Response) {
-	if !x.hasJar() {
-		return
+// storing gives a response's cookies to the jar before anyone else sees it.
+type storing struct {
+	relay
+	site *url.URL
+}
+
+func (s *storing) Head(head *Head) error {
+	if _, sets := head.Header.Lookup("Set-Cookie"); !sets {
+		return s.above.Head(head)
 	}
+	s.followUp(head, func(head *Head) (sendAgain, error) {
+		s.store(head.Header.Values("Set-Cookie"))
+		return nil, nil
+	})
+	return nil
+}
+
+// store also has the cookies replace the caller's of the same names, in anything
+// that is sent next.
+func (s *storing) store(lines []string) {
 	var cookies []*http.Cookie
-	for _, line := range r.Header.Values("Set-Cookie") {
-		if cookie, err := http.ParseSetCookie(line); err == nil {
-			cookies = append(cookies, cookie)
+	replaced := make(map[string]bool, len(lines))
+	for _, line := range lines {
+		if c := cookie.Parse(line); c != nil {
+			cookies, replaced[c.Name] = append(cookies, c), true
 		}
 	}
 	if len(cookies) == 0 {
 		return
 	}
-	x.policy.Jar.SetCookies(x.cookieURL(), cookies)
+	s.req.Policy.Jar.SetCookies(s.site, cookies)
 
-	own := x.header.Values("Cookie")
-	if own == nil {
+	header := &s.req.Header
+	if !header.Has(field.HasCookie) {
 		return
 	}
-	replaced := make(map[string]bool, len(cookies))
-	for _, cookie := range cookies {
-		replaced[cookie.Name] = true
-	}
-	kept := slices.DeleteFunc(strings.Split(strings.Join(own, "; "), ";"), func(pair string) bool {
+	kept := slices.DeleteFunc(strings.Split(strings.Join(header.Values("Cookie"), "; "), ";"), func(pair string) bool {
 		name, _, _ := strings.Cut(pair, "=")
-		return replaced[trimSpace(name)]
+		return replaced[strings.Trim(name, " \t")]
 	})
-	if x.header.Del("Cookie"); len(kept) > 0 {
-		x.header.Add("Cookie", strings.Join(kept, ";"))
+	header.Del("Cookie")
+	if len(kept) > 0 {
+		header.Add("Cookie", strings.TrimSpace(strings.Join(kept, ";")))
 	}
 }

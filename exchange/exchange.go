@@ -2,215 +2,222 @@ package exchange
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/asynchttp/asynchttp/connmgr"
-	"github.com/asynchttp/asynchttp/exchange/message"
 	"github.com/asynchttp/asynchttp/internal/clock"
-	"github.com/asynchttp/asynchttp/internal/codec"
+	"github.com/asynchttp/asynchttp/internal/dispatch"
 	"github.com/asynchttp/asynchttp/internal/fault"
-	"github.com/asynchttp/asynchttp/internal/field"
+	"github.com/asynchttp/asynchttp/internal/trace"
 )
 
-// exchange is one request, from Execute to its outcome.
+// Exchange is one request, from its start to its outcome, over all its sends.
 //
-// It has one owner at a time, and passes on like a baton: the caller, the pool's
-// queue, a session's turns, a task off the workers, a retry's timer. Only the
-// owner moves it forward, and the last one calls finish, so that happens once.
-// Everyone else can only abort it, which records the reason and interrupts the
-// owner. Each owner looks for a reason before it passes the exchange on.
-type exchange struct {
-	receipt        *receipt
-	engine         *Engine
-	previous, next *exchange // under the engine's lock
+// It has one owner at a time: the caller, the pool's queue, a session's turns, a
+// task or a timer. Only the owner moves it on. Anyone else can only abort it,
+// which records the reason and interrupts the owner.
+type Exchange struct {
+	// Request is the first that is sent, and follows redirects.
+	Request Request
 
-	// Fixed once it runs.
-	ctx        context.Context // may be nil
-	policy     *Policy
-	timeouts   *Timeouts
-	state      any
-	began      clock.Time
-	onComplete func(*message.Response)
-	onError    func(error)
-	consumer   *consumer  // nil where the body is simply buffered
-	transport  *transport // nil unless it serves RoundTrip
-	source     *source    // nil without a BodyReader
-	stopWatch  func() bool
-	total      *time.Timer // stopped and kept when x is recycled
+	host   *Host
+	entry  entry // in the host's lists
+	ctx    context.Context
+	done   <-chan struct{} // ctx's
+	began  clock.Time
+	giveUp clock.Time  // when the total timeout passes
+	total  *time.Timer // stopped and kept when x is recycled
+	trace  *trace.Trace
 
-	// The owner's.
-	url      string
-	location location
-	header   field.List // the caller's, as far as it applies to location
-	body     []byte
-	head     codec.Request
-	history  *history          // nil until something is sent again
-	response *message.Response // of the current attempt, once its head has arrived
-	err      error             // the outcome, set by finish
-	attempts int               // for location
-	role     role
-	sent     bool
-	decodes  bool
-	pinned   bool        // something may come back to it after its end, so it is not recycled
-	halfFree atomic.Bool // see letGo
+	// These are the owner's.
+	attempts, retries int  // at the current URL
+	sent              bool // a server may have acted on some attempt
 
-	mu      sync.Mutex
-	settled bool                  // too late to abort
-	reason  atomic.Pointer[error] // why it was aborted; set under mu
-	attempt *attempt              // the latest; set by the owner, under mu
-	waitFor func()                // interrupts an owner that is not an attempt
+	reason atomic.Pointer[error] // of an abort, or settled
+	refs   atomic.Int32
+	pinned atomic.Bool // something may come back to it, so it is not recycled
 
-	firstAttempt attempt
+	mu         sync.Mutex
+	interrupts []aborter
+	hooks      *hookContext
+
+	spare spares
 }
 
-// role is an exchange's place around the interceptors.
-type role uint8
-
-const (
-	direct      role = iota // there are none
-	wrapping                // the caller's, which only waits for them
-	intercepted             // started by the innermost
-)
-
-// run takes a caller's request as far as it can go without waiting.
-func (x *exchange) run(req *Request) {
-	if len(x.engine.config.Hooks.Interceptors) > 0 && req != nil {
-		x.intercept(req)
-	} else if x.start(x.adopt(req)) {
-		x.send()
-	}
+// spares is the state that the default layers need for the first send, so that
+// it allocates nothing.
+type spares struct {
+	redirect   spare[redirecting]
+	retry      spare[retrying]
+	decode     spare[decoding]
+	attempt    spare[attempt]
+	interrupts [1]aborter
 }
 
-// start admits x and sets its clocks going. If x is refused, or invalid is not
-// nil, it finishes x and returns false.
-func (x *exchange) start(invalid error) bool {
-	if x.role != wrapping {
-		x.engine.Counters.Requests.Add(1)
-	}
-	err := x.engine.admit(x)
-	if err == nil {
-		err = invalid
-	}
-	if err == nil && x.ctx != nil && x.ctx.Done() != nil {
-		if err = contextError(x.ctx); err == nil {
-			ctx := x.ctx
-			x.stopWatch = context.AfterFunc(ctx, func() { x.abort(contextError(ctx)) })
-		}
-	}
-	if err != nil {
-		x.finish(fault.PhasePrepare, err)
-		return false
-	}
-	switch {
-	case x.timeouts.Total <= 0:
-	case x.total == nil:
-		x.total = time.AfterFunc(x.timeouts.Total, func() { x.abort(fault.ErrTotalTimeout) })
-	default:
-		x.total.Reset(x.timeouts.Total)
-	}
-	return true
+type spare[T any] struct {
+	taken bool
+	value T
 }
 
-// contextError returns ctx's error, with its cause if it was given one.
-func contextError(ctx context.Context) error {
-	err := ctx.Err()
-	if err == nil {
-		return nil
+func (s *spare[T]) take() *T {
+	if s.taken {
+		return new(T)
 	}
-	if cause := context.Cause(ctx); !errors.Is(cause, err) {
-		return fmt.Errorf("%w: %w", err, cause)
-	}
-	return context.Cause(ctx)
+	s.taken = true
+	return &s.value
 }
 
-func (x *exchange) context() context.Context {
-	if x.ctx == nil {
-		return context.Background()
+type aborter interface{ Abort(error) }
+
+type abortFunc func(error)
+
+func (f abortFunc) Abort(reason error) { f(reason) }
+
+// settled stands in Exchange.reason once it is too late to abort.
+var settled = new(error)
+
+// Abort makes reason the outcome and reports true, unless one is decided. It
+// never blocks.
+func (x *Exchange) Abort(reason error) bool {
+	marked := x.Mark(reason)
+	if marked {
+		x.Interrupt()
 	}
-	return x.ctx
+	return marked
 }
 
-// send prepares the request for the current URL, and makes an attempt at it.
-func (x *exchange) send() {
-	if x.history != nil {
-		x.history.resentStale = false
-	}
-	route, err := x.prepare()
-	if err != nil {
-		x.finish(fault.PhasePrepare, err)
-		return
-	}
-	x.try(route, false)
-}
+// Mark is the half of Abort that runs nothing, and so may be called under a
+// lock. If it returns true, Interrupt must follow.
+func (x *Exchange) Mark(reason error) bool { return x.reason.CompareAndSwap(nil, &reason) }
 
-// try passes x to a new attempt.
-func (x *exchange) try(route connmgr.Route, fresh bool) {
-	if err := x.aborted(); err != nil {
-		x.finish(fault.PhaseLease, err)
-		return
-	}
-	a := &x.firstAttempt
-	if x.attempt != nil {
-		a = new(attempt)
-	}
-	x.attempts++
-	x.response = nil
-	a.init(x, fresh)
+// Interrupt is the other half.
+func (x *Exchange) Interrupt() {
 	x.mu.Lock()
-	x.attempt, x.waitFor = a, nil
+	interrupts := x.interrupts
+	x.interrupts = nil
 	x.mu.Unlock()
-
-	if a == &x.firstAttempt && a.pump != nil && x.source.inMemory && !x.head.ExpectContinue {
-		a.pump.prime()
-	}
-	a.requestConnection(route)
-	if x.aborted() != nil { // the abort may have come before there was a lease to cancel
-		a.interrupt()
+	for _, i := range interrupts {
+		i.Abort(*x.reason.Load())
 	}
 }
 
-// await says how to interrupt a wait that x is being passed to.
-func (x *exchange) await(interrupt func()) {
-	x.mu.Lock()
-	x.waitFor = interrupt
-	x.mu.Unlock()
-	if x.aborted() != nil {
-		interrupt()
-	}
-}
-
-// abort makes reason the outcome, unless one is decided. It never blocks.
-func (x *exchange) abort(reason error) {
-	if x.markAborted(reason) {
-		x.interrupt()
-	}
-}
-
-func (x *exchange) markAborted(reason error) bool {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	return !x.settled && x.reason.CompareAndSwap(nil, &reason)
-}
-
-func (x *exchange) aborted() error {
+// Aborted returns why x should stop, or nil. It sees the end of the context at
+// once, so that nothing is sent while that news is on its way.
+func (x *Exchange) Aborted() error {
 	if reason := x.reason.Load(); reason != nil {
 		return *reason
+	}
+	if x.done != nil {
+		select {
+		case <-x.done:
+			return fault.OfContext(x.ctx)
+		default:
+		}
 	}
 	return nil
 }
 
-// interrupt has the owner notice an abort. It is harmless at any time.
-func (x *exchange) interrupt() {
+// Ending reports whether x has been aborted or settled.
+func (x *Exchange) Ending() bool { return x.reason.Load() != nil }
+
+// OnAbort has interrupt called once if x is aborted, or has been. It cannot be
+// withdrawn, so it must be harmless when what it would stop is over. It must not block.
+func (x *Exchange) OnAbort(interrupt func(reason error)) {
+	x.pinned.Store(true)
+	x.onAbort(abortFunc(interrupt))
+}
+
+func (x *Exchange) onAbort(i aborter) {
 	x.mu.Lock()
-	a, waitFor := x.attempt, x.waitFor
-	x.mu.Unlock()
-	if waitFor != nil {
-		waitFor()
-	} else if a != nil {
-		a.interrupt()
+	reason := x.reason.Load()
+	if reason == nil {
+		x.interrupts = append(x.interrupts, i)
 	}
+	x.mu.Unlock()
+	if reason != nil && reason != settled {
+		i.Abort(*reason)
+	}
+}
+
+// Go runs step off the workers.
+func (x *Exchange) Go(step func()) {
+	x.pinned.Store(true)
+	x.host.group.tasks.Go(dispatch.Func(step))
+}
+
+// Hook runs a user's code off the workers, and then passes its error to next. A
+// panic or a Goexit is an error. Once x is aborted, the code is skipped.
+func (x *Exchange) Hook(code func() error, next func(error)) {
+	x.Go(func() {
+		if err := x.Aborted(); err != nil {
+			next(err)
+		} else {
+			dispatch.Try(code, next)
+		}
+	})
+}
+
+// After calls next off the workers: with nil once delay has passed, or sooner
+// with the reason of an abort.
+func (x *Exchange) After(delay time.Duration, next func(error)) {
+	timer := time.AfterFunc(delay, func() { next(x.Aborted()) })
+	x.OnAbort(func(reason error) {
+		if timer.Stop() {
+			x.Go(func() { next(reason) })
+		}
+	})
+}
+
+// deadline returns when the total timeout or the context's deadline passes.
+func (x *Exchange) deadline() clock.Time {
+	if at, ok := x.ctx.Deadline(); ok {
+		return min(x.giveUp, clock.Now().Deadline(max(time.Until(at), 1)))
+	}
+	return x.giveUp
+}
+
+// Sent reports whether a server may have acted on the request. It is the owner's.
+func (x *Exchange) Sent() bool { return x.sent }
+
+// Elapsed returns the time since x was made.
+func (x *Exchange) Elapsed() time.Duration { return clock.Now().Sub(x.began) }
+
+// Traced reports whether httptrace hooks are being called for x.
+func (x *Exchange) Traced() bool { return x.trace != nil }
+
+// AwaitTrace returns once those hooks have had the events so far.
+func (x *Exchange) AwaitTrace() { x.trace.Wait() }
+
+// Settle ends the time in which x can be aborted, and returns the reason if it
+// was. The top receiver calls it after End.
+func (x *Exchange) Settle() error {
+	if x.giveUp != clock.Never && !x.total.Stop() {
+		x.pinned.Store(true)
+	}
+	x.reason.CompareAndSwap(nil, settled)
+	return *x.reason.Load()
+}
+
+// Finish follows Settle, once the caller has its outcome. The finisher must
+// not use x afterwards.
+func (x *Exchange) Finish() {
+	x.host.remove(x)
+	x.Release()
+}
+
+// Release says that whoever made x has done with it. Calling it is optional.
+//
+// This is the one place that recycles an exchange. It does so once its maker,
+// its finisher and its first attempt have all let go, the last only when End has
+// come back through every layer. An exchange that has waited for anything but
+// that attempt, or has been aborted, is left to the collector.
+func (x *Exchange) Release() {
+	if x.refs.Add(-1) > 0 || x.pinned.Load() || x.reason.Load() != settled {
+		return
+	}
+	host, total := x.host, x.total
+	*x = Exchange{}
+	x.host, x.total = host, total
+	host.group.recycled.Put(x)
 }

@@ -2,69 +2,105 @@ package exchange
 
 import (
 	"strconv"
-	"strings"
 
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/asynchttp/asynchttp/internal/codec"
+	"github.com/asynchttp/asynchttp/internal/coding"
+	"github.com/asynchttp/asynchttp/internal/fault"
 	"github.com/asynchttp/asynchttp/internal/field"
 )
 
-// adoptHeader checks a caller's header and makes it head's. The method, authority
-// and length must be set; fields of the header may replace the last two.
-func adoptHeader(head *codec.Request, header field.List) (field.Traits, error) {
-	if field.TraitsOf(header)&field.Irregular != 0 {
-		if err := checkHeader(header); err != nil {
-			return 0, err
-		}
-		header = filterHeader(header, func(_, _ string) bool { return true }) // HTTP/2 forbids padding
+// makeHead fills in the head that r is sent with, but for what a proxy needs.
+func (r *Request) makeHead(head *codec.Request) error {
+	head.Method, head.Length = r.Method, r.Length
+	head.Authority, head.Target, head.TLS = r.URL.Authority, r.URL.Target, r.URL.TLS
+	head.Added = addedFields[r.codings()].withAgent
+	if r.Header.Has(field.HasUserAgent) {
+		head.Added = addedFields[r.codings()].alone
 	}
-	traits := field.TraitsOf(header)
+	err := adoptHeader(head, r.Header)
+	if r.Method == "CONNECT" {
+		head.Target = head.Authority
+	}
+	return err
+}
+
+// addedFields holds each combination of the fields that the client adds, so
+// that adding them allocates nothing.
+var addedFields = [...]struct{ alone, withAgent field.List }{
+	NoCodings:  {field.List{}, field.NewList("User-Agent", userAgent)},
+	GzipOnly:   {field.NewList("Accept-Encoding", "gzip"), field.NewList("User-Agent", userAgent, "Accept-Encoding", "gzip")},
+	AllCodings: {field.NewList("Accept-Encoding", coding.Offer), field.NewList("User-Agent", userAgent, "Accept-Encoding", coding.Offer)},
+}
+
+const userAgent = "asynchttp"
+
+// wholeHeader returns every field of head, with Host first.
+func wholeHeader(head *codec.Request) field.List {
+	whole := field.Builder{Lines: make([]byte, 0, 1024)}.Append("Host", head.Authority)
+	for _, header := range []field.List{head.Header, head.Added} {
+		for name, value := range header.All() {
+			whole = whole.Append(name, value)
+		}
+	}
+	return whole.List()
+}
+
+// regular checks a header that may hold anything, and returns it in the form
+// whose traits are known.
+func regular(header field.List) (field.List, error) {
+	if !header.Has(field.Irregular) {
+		return header, nil
+	}
+	for name, value := range header.All() {
+		if !httpguts.ValidHeaderFieldName(name) {
+			return field.List{}, fault.Invalid("a header's name is empty, or holds a space, a colon or another separator")
+		}
+		if !httpguts.ValidHeaderFieldValue(value) {
+			return field.List{}, fault.Invalid("the value of header %s holds a control character", name)
+		}
+	}
+	return header.Filter(func(_, _ string) bool { return true }), nil // HTTP/2 forbids padding
+}
+
+// adoptHeader checks header and makes it head's. The method, authority and
+// length must be set; fields of the header may replace the last two.
+func adoptHeader(head *codec.Request, header field.List) error {
+	header, err := regular(header)
+	if err != nil {
+		return err
+	}
 	head.Header, head.Close, head.ExpectContinue = header, false, false
-	head.Upgrade = traits&field.HasUpgrade != 0
-	head.Idempotent = traits&field.HasIdempotencyKey != 0 || isIdempotent(head.Method)
-	if traits&valueMatters == 0 {
-		return traits, nil
+	head.Upgrade = header.Has(field.HasUpgrade)
+	head.Idempotent = header.Has(field.HasIdempotencyKey) || isIdempotent(head.Method)
+	if !header.Has(valueMatters) {
+		return nil
 	}
 
 	rewrite := false
 	for name, value := range header.All() {
 		trait := field.NameTrait(name)
 		if err := noteField(head, trait, value); err != nil {
-			return 0, err
+			return err
 		}
 		rewrite = rewrite || !isPassedOn(trait, value)
 	}
-	if traits&field.HasTransferEncoding != 0 && head.Length != codec.UnknownLength {
-		return 0, invalid("Transfer-Encoding contradicts a body of known length")
+	if header.Has(field.HasTransferEncoding) && head.Length != codec.UnknownLength {
+		return fault.Invalid("Transfer-Encoding contradicts a body of known length")
 	}
 	head.ExpectContinue = head.ExpectContinue && head.Length != 0
 	if rewrite {
-		head.Header = filterHeader(header, func(name, value string) bool { return isPassedOn(field.NameTrait(name), value) })
+		head.Header = header.Filter(func(name, value string) bool { return isPassedOn(field.NameTrait(name), value) })
 	}
-	return traits, nil
+	return nil
 }
 
-const (
-	writtenByCodec = field.HasHost | field.HasContentLength | field.HasTransferEncoding
-	valueMatters   = writtenByCodec | field.HasConnection | field.HasExpect | field.HasUserAgent
-)
+const valueMatters = field.WrittenByCodec | field.HasConnection | field.HasExpect | field.HasUserAgent
 
 // isPassedOn also leaves out an empty User-Agent, which asks for none.
 func isPassedOn(trait field.Traits, value string) bool {
-	return trait&writtenByCodec == 0 && (trait != field.HasUserAgent || value != "")
-}
-
-func checkHeader(header field.List) error {
-	for name, value := range header.All() {
-		if !httpguts.ValidHeaderFieldName(name) {
-			return invalid("a header's name is empty, or holds a space, a colon or another separator")
-		}
-		if !httpguts.ValidHeaderFieldValue(value) {
-			return invalid("the value of header %s holds a control character", name)
-		}
-	}
-	return nil
+	return trait&field.WrittenByCodec == 0 && (trait != field.HasUserAgent || value != "")
 }
 
 func noteField(head *codec.Request, trait field.Traits, value string) error {
@@ -74,17 +110,17 @@ func noteField(head *codec.Request, trait field.Traits, value string) error {
 	case field.HasContentLength:
 		length, err := strconv.ParseUint(value, 10, 63)
 		if err != nil || head.Length != codec.UnknownLength && head.Length != int64(length) {
-			return invalid("Content-Length contradicts the body")
+			return fault.Invalid("Content-Length contradicts the body")
 		}
 		head.Length = int64(length)
 	case field.HasTransferEncoding:
-		if !is(value, "chunked") {
-			return invalid("Transfer-Encoding can only be chunked")
+		if !field.Is(value, "chunked") {
+			return fault.Invalid("Transfer-Encoding can only be chunked")
 		}
 	case field.HasConnection:
 		head.Close = head.Close || httpguts.HeaderValuesContainsToken([]string{value}, "close")
 	case field.HasExpect:
-		head.ExpectContinue = is(value, "100-continue")
+		head.ExpectContinue = field.Is(value, "100-continue")
 	}
 	return nil
 }
@@ -95,7 +131,7 @@ func setHost(head *codec.Request, value string) error {
 	}
 	ascii, err := httpguts.PunycodeHostPort(value)
 	if err != nil || !httpguts.ValidHostHeader(ascii) {
-		return invalid("the Host header is malformed")
+		return fault.Invalid("the Host header is malformed")
 	}
 	head.Authority = ascii
 	return nil
@@ -108,42 +144,4 @@ func isIdempotent(method string) bool {
 		return true
 	}
 	return false
-}
-
-// is compares text with an ASCII word, in any case.
-func is(text, want string) bool { return len(text) == len(want) && strings.EqualFold(text, want) }
-
-func trimSpace(value string) string { return strings.Trim(value, " \t") }
-
-// filterHeader returns the fields that keep accepts, with their values trimmed.
-func filterHeader(header field.List, keep func(name, value string) bool) field.List {
-	kept := field.Builder{Lines: make([]byte, 0, 1024)}
-	for name, value := range header.All() {
-		if value = trimSpace(value); keep(name, value) {
-			kept = kept.Append(name, value)
-		}
-	}
-	return kept.List()
-}
-
-// defaultFields holds each combination of the fields that the client adds, so
-// that adding them allocates nothing.
-type defaultFields [2][2]field.List // by whether to name the agent, then to offer codings
-
-func newDefaultFields(codings string) *defaultFields {
-	const agent = "asynchttp"
-	return &defaultFields{
-		{{}, field.NewList("Accept-Encoding", codings)},
-		{field.NewList("User-Agent", agent), field.NewList("User-Agent", agent, "Accept-Encoding", codings)},
-	}
-}
-
-func (d *defaultFields) choose(nameAgent, offerCodings bool) field.List {
-	index := func(b bool) int {
-		if b {
-			return 1
-		}
-		return 0
-	}
-	return d[index(nameAgent)][index(offerCodings)]
 }

@@ -4,54 +4,88 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
-	"net/url"
-	"strings"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
 	"github.com/asynchttp/asynchttp/internal/fault"
+	"github.com/asynchttp/asynchttp/internal/field"
+	"github.com/asynchttp/asynchttp/internal/location"
 )
 
-func (x *exchange) mayRedirect(r *message.Response) bool {
-	switch r.StatusCode {
+// Redirects follows up to Policy.MaxRedirects of them. Allow may be nil. It is
+// asked before each, and by returning false makes that response the final one.
+func Redirects(allow func(req *Request, from *Head, to string) bool) Layer {
+	return func(next Sender) Sender { return &redirects{next, allow} }
+}
+
+type redirects struct {
+	next  Sender
+	allow func(*Request, *Head, string) bool
+}
+
+func (l *redirects) Send(req *Request, to Receiver) { l.send(req, to, nil) }
+
+func (l *redirects) send(req *Request, to Receiver, past *trail) {
+	r := req.Exchange.spare.redirect.take()
+	r.relay, r.layer, r.past = newRelay(req, to), l, past
+	l.next.Send(req, r)
+}
+
+// redirecting receives the response at one URL.
+type redirecting struct {
+	relay
+	layer *redirects
+	past  *trail // nil at the first URL
+}
+
+// trail is the redirects that a request has followed.
+type trail struct {
+	start location.Origin
+	hops  int
+}
+
+func (r *redirecting) Head(head *Head) error {
+	if !isRedirect(head.Status) || r.req.Policy.MaxRedirects <= 0 || head.Header.Get("Location") == "" {
+		return r.above.Head(head)
+	}
+	r.followUp(head, r.decide)
+	return nil
+}
+
+func isRedirect(status int) bool {
+	switch status {
 	case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther, http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
-		return x.policy.MaxRedirects > 0 && r.Header.Get("Location") != ""
+		return true
 	}
 	return false
 }
 
-// redirect returns the step that follows r, or nil to hand r back.
-func (x *exchange) redirect(r *message.Response) (func(), error) {
-	toGet := turnsIntoGet(x.head.Method, r.StatusCode)
-	if !toGet && !x.canReplayBody() {
+func (r *redirecting) decide(head *Head) (sendAgain, error) {
+	req := r.req
+	toGet := turnsIntoGet(req.Method, head.Status)
+	if !toGet && !req.Source.CanReplay() {
 		return nil, nil
 	}
-	raw, next, err := x.location.resolve(r.Header.Get("Location"))
-	if allow := x.engine.config.Hooks.AllowRedirect; allow != nil && raw != "" && !allow(r, raw) {
+	text, target, err := req.URL.Resolve(head.Header.Get("Location"))
+	if allow := r.layer.allow; allow != nil && text != "" && !allow(req, head, text) {
 		return nil, nil
 	}
 	if err != nil {
 		return nil, err
 	}
-	past := x.past()
-	if past.redirects == x.policy.MaxRedirects {
-		return nil, fmt.Errorf("%w (%d)", fault.ErrTooManyRedirects, past.redirects)
+	past := cmp.Or(r.past, &trail{start: req.URL.Origin})
+	if past.hops == req.Policy.MaxRedirects {
+		return nil, fmt.Errorf("%w (%d)", fault.ErrTooManyRedirects, past.hops)
 	}
-	return func() {
-		x.engine.Counters.Redirects.Add(1)
-		past.redirects++
-		past.hop, x.attempts = hop{}, 0
+	return func(*Result) {
+		past.hops++
+		req.Exchange.host.group.redirects.Add(1)
 		if toGet {
-			x.dropBody()
+			req.dropBody()
 		}
-		if next.origin() != x.location.origin() {
-			x.header = filterHeader(x.header, mayCrossOrigins)
-		}
-		x.url = next.text(nil)
-		if err := x.setURL(raw); err != nil {
-			x.finish(fault.PhasePrepare, err)
+		if err := req.moveTo(text, target, past.start); err != nil {
+			fail(r.above, fault.PhasePrepare, err)
 			return
 		}
-		x.send()
+		r.layer.send(req, r.above, past)
 	}, nil
 }
 
@@ -60,50 +94,31 @@ func turnsIntoGet(method string, status int) bool {
 	return status == http.StatusSeeOther && method != "HEAD" || status <= http.StatusFound && method == "POST"
 }
 
-func (x *exchange) dropBody() {
-	x.head.Method, x.body = "GET", nil
-	if x.source != nil {
-		x.source.dropped = true
+func (r *Request) dropBody() {
+	r.Method, r.Body, r.Source, r.Length = "GET", nil, nil, 0
+	r.Header = r.Header.Filter(func(name, _ string) bool { return !describesBody(name) })
+}
+
+// moveTo points r at another URL, and forgets what held only for the last one.
+func (r *Request) moveTo(text string, target location.URL, start location.Origin) error {
+	if target.Origin != r.URL.Origin {
+		r.Header = r.Header.Filter(mayCrossOrigins)
+	} else if field.HasPrefix(r.Header.Get("Authorization"), "Digest ") { // it names its URL
+		r.Header.Del("Authorization")
 	}
-	x.header = filterHeader(x.header, func(name, _ string) bool { return !describesBody(name) })
+	r.access.proxyAnswer, r.access.foreign, r.choice = "", target.Origin != start, connectionChoice{}
+	r.Exchange.attempts, r.Exchange.retries = 0, 0
+	err := r.SetURL(text)
+	r.URLText = target.Text(nil)
+	return err
 }
 
 func describesBody(name string) bool {
-	return hasPrefix(name, "Content-") || is(name, "Transfer-Encoding") || is(name, "Expect") || is(name, "Digest")
+	return field.HasPrefix(name, "Content-") || field.Is(name, "Transfer-Encoding") || field.Is(name, "Expect") || field.Is(name, "Digest")
 }
 
 // mayCrossOrigins lists what is harmless, since any other name may hold a secret.
 func mayCrossOrigins(name, _ string) bool {
-	return hasPrefix(name, "Accept") || hasPrefix(name, "If-") || is(name, "User-Agent") || is(name, "Range") || describesBody(name)
+	return field.HasPrefix(name, "Accept") || field.HasPrefix(name, "If-") || field.Is(name, "User-Agent") || field.Is(name, "Range") ||
+		describesBody(name)
 }
-
-func hasPrefix(name, prefix string) bool {
-	return len(name) >= len(prefix) && is(name[:len(prefix)], prefix)
-}
-
-// resolve returns where a Location header leads from l, as text and in pieces.
-// The text is there even for a scheme that the client cannot follow.
-func (l *location) resolve(reference string) (raw string, next location, err error) {
-	// net/url reads the encoded UTF-8 of a host too, and gives it back as it was.
-	reference, _, _ = strings.Cut(reference, "#")
-	parsed, err := url.Parse(percentEncode(reference))
-	if err != nil {
-		return "", next, errBadLocation
-	}
-	u := l.url().ResolveReference(parsed)
-
-	// net/url would spell the path in its own way. Given as if they were decoded,
-	// paths keep their spelling.
-	base, _ := cutAt(l.target, '?')
-	written := &url.URL{Host: parsed.Host, Path: cmp.Or(parsed.RawPath, parsed.EscapedPath())}
-	target := (&url.URL{Path: base}).ResolveReference(written).Path
-	if u.ForceQuery || u.RawQuery != "" {
-		target += "?" + u.RawQuery
-	}
-	if next, err = newLocation(u.Scheme, strings.Replace(u.Host, "%", "%25", 1), target); err != nil {
-		return u.String(), next, errBadLocation
-	}
-	return next.text(u.User), next, nil
-}
-
-var errBadLocation = fmt.Errorf("%w: a redirect's Location is not an http or https URL", fault.ErrProtocol)

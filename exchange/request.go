@@ -1,68 +1,134 @@
 package exchange
 
 import (
-	"context"
-	"io"
+	"cmp"
+	"net/http"
+	"net/url"
+	"strings"
 	"time"
 
-	"github.com/asynchttp/asynchttp/exchange/message"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/asynchttp/asynchttp/connmgr"
+	"github.com/asynchttp/asynchttp/internal/body"
+	"github.com/asynchttp/asynchttp/internal/codec"
+	"github.com/asynchttp/asynchttp/internal/fault"
 	"github.com/asynchttp/asynchttp/internal/field"
+	"github.com/asynchttp/asynchttp/internal/location"
 )
 
-// Request is one HTTP request. The client copies it, so the caller may change
-// or reuse it at once. Only Body's bytes and BodyReader are borrowed, until
-// the future is done, or with Open until the response's body ends or is closed.
+// Request is a request on its way down the chain.
 type Request struct {
-	Context context.Context // nil: never cancelled
-	Method  string          // "": GET
-	URL     string
+	Exchange *Exchange
+	Method   string
+	URL      location.URL
+	URLText  string // as the caller or the last redirect spelled it
+	Header   field.List
 
-	// Header holds the fields to send. A Host entry changes that header, and
-	// whose cookies the jar uses: the address, SNI and verification follow the URL.
-	Header field.List
+	Body   []byte
+	Source *body.Source // of a streamed body, or nil
+	Length int64        // of either, or codec.UnknownLength
 
-	Body []byte
-
-	// BodyReader is a streamed body; giving Body as well is ErrInvalidRequest.
-	// It can be sent again, after a redirect or a retry, if it is an io.Seeker.
-	// If it is an io.Closer it is closed once, on every path.
-	BodyReader io.Reader
-
-	// ContentLength is the size of BodyReader; 0 or less: unknown. Fewer or
-	// more bytes fail the request.
-	ContentLength int64
-
-	Timeouts Timeouts // zero fields inherit the client's
-	Policy   *Policy  // nil, or zero fields, inherit the client's
-
-	// PoolState binds the connection to one user for life, as NTLM needs: only
-	// requests with an equal state get it afterwards. It must be comparable.
+	Policy    *Policy
+	Timeouts  *Timeouts // the request's own, or nil
 	PoolState any
+	Hijack    bool // the caller takes over a connection that switches protocol
+
+	access credentials
+	choice connectionChoice
+	// onConnection, if set, may change the head once the attempt has its
+	// connection. It must not block, and must call proceed once.
+	onConnection func(head *codec.Request, proceed func(error))
 }
 
-// Timeouts bounds the parts of a request. A negative field switches one off.
+// credentials is what redirects and challenges know of who may be told what.
+type credentials struct {
+	fromURL     string // the Authorization value that a URL's userinfo gave
+	proxyAnswer string // to a 407, for choice.proxy alone
+	foreign     bool   // a redirect has led away from the caller's origin
+}
+
+// connectionChoice narrows down the connections that an attempt may take.
+type connectionChoice struct {
+	proxy connmgr.Proxy // in the place of Policy.Proxy's
+	fresh bool
+	http1 bool
+}
+
+// Policy holds the settings that a request can choose. Every field is in force
+// as it stands: zero is none.
+type Policy struct {
+	Jar          http.CookieJar
+	MaxRedirects int
+	Codings      Codings
+	Retry        RetryPolicy
+	Proxy        func(*url.URL) (*url.URL, error)
+}
+
+// Timeouts bounds the parts of a request. Zero inherits, and negative is none.
 type Timeouts struct {
-	Lease   time.Duration // 3 min waiting for room in the pool
-	Connect time.Duration // 10 s for DNS, TCP, proxy tunnel and TLS together
-	Stall   time.Duration // 5 min without progress in either direction, not counting time in the caller's code while the response is incomplete
-	Head    time.Duration // none; from the request's last byte to the response head
-	Attempt time.Duration // none; one try, from its lease to its last byte
-	Total   time.Duration // none; from Execute to the last byte, over all queueing, retries and redirects
+	Lease, Connect, Stall, Head, Attempt, Total time.Duration
 }
 
-// Handler receives a response as it arrives. Every field is optional.
-//
-// The calls come in the order of the fields, never overlap, and end with
-// exactly one of OnComplete and OnError. The future completes once that call
-// has returned, so a callback must not wait on its own future or on Shutdown.
-// It may block on anything else: it runs on neither a worker nor the caller's
-// goroutine, and holds up no other request.
-//
-// An error or a panic from OnHead or OnData fails the request. A panic in the
-// other two is recovered and logged.
-type Handler struct {
-	OnHead     func(*message.Response) error // status and headers of the final response, before its body
-	OnData     func([]byte) error            // streams the body; the slice is valid during the call only
-	OnComplete func(*message.Response)
-	OnError    func(error) // failure and cancellation
+// Or fills the zero fields of t from base.
+func (t Timeouts) Or(base Timeouts) Timeouts {
+	return Timeouts{
+		Lease:   cmp.Or(t.Lease, base.Lease),
+		Connect: cmp.Or(t.Connect, base.Connect),
+		Stall:   cmp.Or(t.Stall, base.Stall),
+		Head:    cmp.Or(t.Head, base.Head),
+		Attempt: cmp.Or(t.Attempt, base.Attempt),
+		Total:   cmp.Or(t.Total, base.Total),
+	}
 }
+
+// timeouts returns those in force where base is the origin's.
+func (r *Request) timeouts(base *Timeouts) *Timeouts {
+	if r.Timeouts == nil {
+		return base
+	}
+	return new(r.Timeouts.Or(*base))
+}
+
+// SetMethod checks and sets the method. An empty one is GET.
+func (r *Request) SetMethod(method string) error {
+	if method != "" && !httpguts.ValidHeaderFieldName(method) { // both are tokens
+		return fault.Invalid("the method holds a space, a control character or another separator")
+	}
+	r.Method = cmp.Or(method, "GET")
+	return nil
+}
+
+// SetHeader checks and sets the header.
+func (r *Request) SetHeader(header field.List) (err error) {
+	r.Header, err = regular(header)
+	return err
+}
+
+// SetURL checks and sets the URL. It comes after SetHeader, since any userinfo
+// becomes the Authorization field unless the caller gave one.
+func (r *Request) SetURL(text string) error {
+	u, userinfo, err := location.Parse(text)
+	if err != nil {
+		return err
+	}
+	r.URL, r.URLText = u, text
+	if userinfo == "" {
+		return nil
+	}
+	if given := r.Header.Get("Authorization"); given != "" && given != r.access.fromURL {
+		return nil
+	}
+	user, password, _ := strings.Cut(userinfo, ":")
+	user, userErr := url.PathUnescape(user)
+	password, passwordErr := url.PathUnescape(password)
+	if userErr != nil || passwordErr != nil {
+		return fault.Invalid("the URL's userinfo has a %% that begins no escape")
+	}
+	r.access.fromURL = connmgr.BasicCredentials(user, password)
+	r.Header.Set("Authorization", r.access.fromURL)
+	return nil
+}
+
+// Check returns the error that an attempt would find in the header.
+func (r *Request) Check() error { return r.makeHead(new(codec.Request)) }

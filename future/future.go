@@ -160,12 +160,10 @@ func (f *Future[T]) schedule(callback func(T, error)) {
 }
 
 func (f *Future[T]) call(callback func(T, error)) {
-	var panicked error
-	defer func() { f.host().Returned(panicked) }() // also if it ends its goroutine, as t.Fatal does
-	panicked = dispatch.Guard(func() error {
+	dispatch.Try(func() error {
 		callback(f.value, f.err)
 		return nil
-	})
+	}, func(panicked error) { f.host().Returned(panicked) })
 }
 
 // firstCallback is a Future seen as the task that runs its first callback,

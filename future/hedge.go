@@ -69,21 +69,10 @@ func (h *hedge[T]) raiseAndUnlock(due int) {
 }
 
 func (h *hedge[T]) launch(try int) {
-	var source *Future[T]
-	if err := dispatch.Guard(func() error {
-		if source = h.start(try); source == nil {
-			return errNilTry
-		}
-		return nil
-	}); err != nil {
-		h.result.fail(err)
-		return
-	}
-	h.result.adopt(source)
+	h.result.follow(func() *Future[T] { return h.start(try) }, errNilTry, h.judge)
 	if h.delay >= 0 && try+1 < h.tries {
 		h.result.adopt(timer{time.AfterFunc(h.delay, func() { h.startThrough(try + 1) })})
 	}
-	source.OnComplete(h.judge)
 }
 
 // judge takes the outcome of one try.
@@ -91,16 +80,24 @@ func (h *hedge[T]) judge(value T, err error) {
 	if h.result.decided() {
 		return
 	}
-	if err == nil && h.accept != nil {
-		if panicked := dispatch.Guard(func() error { err = h.accept(value); return nil }); panicked != nil {
-			h.result.fail(panicked)
-			return
+	dispatch.Try(func() error {
+		if err == nil && h.accept != nil {
+			err = h.accept(value)
 		}
-	}
-	if err == nil {
-		h.result.finish(value, nil)
-		return
-	}
+		return nil
+	}, func(panicked error) {
+		switch {
+		case panicked != nil:
+			h.result.fail(panicked)
+		case err == nil:
+			h.result.finish(value, nil)
+		default:
+			h.lose(err)
+		}
+	})
+}
+
+func (h *hedge[T]) lose(err error) {
 	h.mu.Lock()
 	h.failed++
 	last := h.failed == h.tries

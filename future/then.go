@@ -12,13 +12,14 @@ func Then[T, U any](source *Future[T], next func(T) (U, error)) *Future[U] {
 	c := newCombined[U](source)
 	source.OnComplete(func(value T, err error) {
 		var result U
-		if err == nil && !c.decided() {
-			err = dispatch.Guard(func() (err error) {
-				result, err = next(value)
-				return err
-			})
+		if err != nil || c.decided() {
+			c.finish(result, err)
+			return
 		}
-		c.finish(result, err)
+		dispatch.Try(func() (err error) {
+			result, err = next(value)
+			return err
+		}, func(err error) { c.finish(result, err) })
 	})
 	return c.promise.Future()
 }

@@ -83,7 +83,7 @@ func TestAnInterceptorsVerdictIsTheOutcome(t *testing.T) {
 		}))
 		var j journal
 		e.endsIn(c.ExecuteWith(&Request{URL: o.URL}, j.handler(e, carryOn)), errMine)
-		equal(e, "calls", j.String(), "head data error")
+		equal(e, "calls", j.String(), "error")
 
 		f := e.occupy(c, o)
 		equal(e, "Cancel", f.Cancel(), true)

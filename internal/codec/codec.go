@@ -5,6 +5,7 @@ package codec
 import (
 	"net/http"
 	"net/textproto"
+	"slices"
 
 	"github.com/asynchttp/asynchttp/internal/field"
 )
@@ -78,6 +79,28 @@ func Map(headers ...field.List) textproto.MIMEHeader {
 			}
 			values = append(values, value)
 			fields[name] = values[len(values)-1 : len(values) : len(values)]
+		}
+	}
+	return fields
+}
+
+// List returns the fields of h, in order of name.
+func List(h http.Header) field.List {
+	return AppendMap(field.Builder{Lines: make([]byte, 0, 1024)}, h, func(string) bool { return true }).List()
+}
+
+// AppendMap adds the fields of h whose names keep accepts, in order of name.
+func AppendMap(fields field.Builder, h http.Header, keep func(name string) bool) field.Builder {
+	names := make([]string, 0, 32)
+	for name := range h {
+		if keep(name) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	for _, name := range names {
+		for _, value := range h[name] {
+			fields = fields.Append(name, value)
 		}
 	}
 	return fields

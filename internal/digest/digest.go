@@ -128,3 +128,16 @@ func (t terms) username(user string) string {
 		return "username=" + quote(user)
 	}
 }
+
+// Stale reports whether a challenge in fields refuses an answer only for the age
+// of its nonce, so that the same password will do with the new one.
+func Stale(fields []string) bool {
+	for _, field := range fields {
+		for c := range challenges(field) {
+			if c.scheme == "digest" && strings.EqualFold(c.params["stale"], "true") {
+				return true
+			}
+		}
+	}
+	return false
+}

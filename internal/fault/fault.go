@@ -4,6 +4,8 @@ package fault
 import (
 	"context"
 	"errors"
+	"fmt"
+	"net/url"
 	"strconv"
 	"time"
 )
@@ -73,4 +75,31 @@ type ProxyError struct {
 
 func (e *ProxyError) Error() string {
 	return "proxy: " + e.Proxy + " refused: " + strconv.Itoa(e.Status) + " " + e.Reason
+}
+
+// Invalid returns an ErrInvalidRequest. Its text must not quote the URL or a
+// header's value, since a malformed one can have a secret anywhere.
+func Invalid(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ErrInvalidRequest, fmt.Sprintf(format, args...))
+}
+
+// WithoutURL unwraps a *url.Error, whose text repeats a URL with its secrets.
+func WithoutURL(err error) error {
+	if quoting, ok := err.(*url.Error); ok { //nolint:errorlint // one that is wrapped is part of a text already
+		return fmt.Errorf("%s URL: %w", quoting.Op, quoting.Err)
+	}
+	return err
+}
+
+// OfContext returns ctx's error, with its cause if it was given one.
+func OfContext(ctx context.Context) error {
+	err := ctx.Err()
+	if err == nil {
+		return nil
+	}
+	cause := context.Cause(ctx)
+	if !errors.Is(cause, err) {
+		return fmt.Errorf("%w: %w", err, cause)
+	}
+	return cause
 }

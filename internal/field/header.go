@@ -47,7 +47,7 @@ func (h List) Get(name string) string {
 // Lookup is like Get, but tells an empty field from a missing one.
 func (h List) Lookup(name string) (value string, ok bool) {
 	for n, v := range h.All() {
-		if sameName(n, name) {
+		if Is(n, name) {
 			return v, true
 		}
 	}
@@ -58,7 +58,7 @@ func (h List) Lookup(name string) (value string, ok bool) {
 func (h List) Values(name string) []string {
 	var values []string
 	for n, v := range h.All() {
-		if sameName(n, name) {
+		if Is(n, name) {
 			values = append(values, v)
 		}
 	}
@@ -119,7 +119,7 @@ func (h *List) replace(name string, values ...string) bool {
 	}
 	kept := Builder{Lines: make([]byte, 0, 1024)}
 	for n, v := range h.All() {
-		if !sameName(n, name) {
+		if !Is(n, name) {
 			kept = kept.Append(n, v)
 			continue
 		}
@@ -132,6 +132,31 @@ func (h *List) replace(name string, values ...string) bool {
 	return true
 }
 
+// WithDefaults returns h and then those fields of defaults whose names h lacks.
+func (h List) WithDefaults(defaults List) List {
+	if h.text == "" {
+		return defaults
+	}
+	joined := Builder{append(make([]byte, 0, 1024), h.text...), h.traits}
+	for name, value := range defaults.All() {
+		if _, given := h.Lookup(name); !given {
+			joined = joined.Append(name, value)
+		}
+	}
+	return joined.List()
+}
+
+// Filter returns the fields that keep accepts, with their values trimmed.
+func (h List) Filter(keep func(name, value string) bool) List {
+	kept := Builder{Lines: make([]byte, 0, 1024)}
+	for name, value := range h.All() {
+		if value = strings.Trim(value, " \t"); keep(name, value) {
+			kept = kept.Append(name, value)
+		}
+	}
+	return kept.List()
+}
+
 // String lists the fields for debugging, one to a line, with quoted values.
 func (h List) String() string {
 	var lines strings.Builder
@@ -141,6 +166,11 @@ func (h List) String() string {
 	return lines.String()
 }
 
-// sameName compares field names. Equal lengths keep Unicode folding, under
+// Is compares a name or a token in any case. Equal lengths keep Unicode folding, under
 // which the Kelvin sign is a K, from matching an ASCII name.
-func sameName(a, b string) bool { return len(a) == len(b) && strings.EqualFold(a, b) }
+func Is(a, b string) bool { return len(a) == len(b) && strings.EqualFold(a, b) }
+
+// HasPrefix is strings.HasPrefix in any case.
+func HasPrefix(text, prefix string) bool {
+	return len(text) >= len(prefix) && Is(text[:len(prefix)], prefix)
+}

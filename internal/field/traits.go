@@ -23,33 +23,39 @@ const (
 	HasEncodingChoice // Accept-Encoding or Range
 )
 
+// WrittenByCodec are the fields that a codec writes from other parts of a request.
+const WrittenByCodec = HasHost | HasContentLength | HasTransferEncoding
+
 // TraitsOf returns the traits of h.
 func TraitsOf(h List) Traits { return h.traits }
+
+// Has reports whether h has any of those traits.
+func (h List) Has(traits Traits) bool { return h.traits&traits != 0 }
 
 // NameTrait returns the trait that a field of that name gives, if any.
 func NameTrait(name string) Traits {
 	switch {
-	case sameName(name, "Host"):
+	case Is(name, "Host"):
 		return HasHost
-	case sameName(name, "Content-Length"):
+	case Is(name, "Content-Length"):
 		return HasContentLength
-	case sameName(name, "Transfer-Encoding"):
+	case Is(name, "Transfer-Encoding"):
 		return HasTransferEncoding
-	case sameName(name, "Connection"):
+	case Is(name, "Connection"):
 		return HasConnection
-	case sameName(name, "Expect"):
+	case Is(name, "Expect"):
 		return HasExpect
-	case sameName(name, "Upgrade"):
+	case Is(name, "Upgrade"):
 		return HasUpgrade
-	case sameName(name, "User-Agent"):
+	case Is(name, "User-Agent"):
 		return HasUserAgent
-	case sameName(name, "Cookie"):
+	case Is(name, "Cookie"):
 		return HasCookie
-	case sameName(name, "Proxy-Authorization"):
+	case Is(name, "Proxy-Authorization"):
 		return HasProxyAuthorization
-	case sameName(name, "Idempotency-Key"), sameName(name, "X-Idempotency-Key"):
+	case Is(name, "Idempotency-Key"), Is(name, "X-Idempotency-Key"):
 		return HasIdempotencyKey
-	case sameName(name, "Accept-Encoding"), sameName(name, "Range"):
+	case Is(name, "Accept-Encoding"), Is(name, "Range"):
 		return HasEncodingChoice
 	}
 	return 0

@@ -1,0 +1,57 @@
+package asynchttp
+
+import (
+	"cmp"
+
+	"github.com/asynchttp/asynchttp/connmgr"
+	"github.com/asynchttp/asynchttp/exchange"
+	"github.com/asynchttp/asynchttp/internal/location"
+)
+
+// buildChain lists the layers that a request passes through, from the caller down.
+// Above them stand its call and the interceptors.
+func (c *Client) buildChain(cfg *Config, named map[location.Origin]Origin, others Origin) {
+	c.others = c.buildOrigin(cfg, others)
+	senders := make(map[location.Origin]exchange.Sender, len(named))
+	for key, o := range named {
+		c.origins[key] = c.buildOrigin(cfg, o)
+		senders[key] = c.origins[key].sender
+	}
+
+	// RoundTrip enters here, and has no jar.
+	c.attempts = exchange.Chain([]exchange.Layer{
+		exchange.Retries,
+		exchange.Cookies,
+	}, exchange.ByOrigin(senders, c.others.sender))
+
+	c.requests = exchange.Chain([]exchange.Layer{
+		exchange.Redirects(cfg.Hooks.allowRedirect()),
+		exchange.Challenges(cfg.Hooks.authenticate()),
+	}, c.attempts)
+}
+
+// origin is the lower part of the chain, built from one Origin.
+type origin struct {
+	sender exchange.Sender
+	pool   *exchange.Connections
+}
+
+func (c *Client) buildOrigin(cfg *Config, o Origin) *origin {
+	pool := &exchange.Connections{
+		Manager:  c.connections,
+		Protocol: connmgr.Protocol(o.Protocol),
+		Timeouts: exchange.Timeouts(o.Timeouts),
+		Filtered: cfg.AllowAddr != nil,
+	}
+	var last exchange.Sender = pool
+	if o.Transport != nil {
+		last = exchange.Transport(o.Transport, pool.Timeouts)
+	}
+	return &origin{pool: pool, sender: exchange.Chain([]exchange.Layer{
+		exchange.DefaultHeader(o.Header.list),
+		exchange.Decoding,
+		exchange.Signing(cfg.Hooks.beforeSend()),
+	}, last)}
+}
+
+func (c *Client) originOf(key location.Origin) *origin { return cmp.Or(c.origins[key], c.others) }

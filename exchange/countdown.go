@@ -1,0 +1,45 @@
+package exchange
+
+import (
+	"math"
+	"sync/atomic"
+	"time"
+)
+
+// countdown is a timeout that any goroutine can restart. With no duration it
+// does nothing.
+type countdown struct {
+	duration time.Duration
+	timer    atomic.Pointer[time.Timer] // nil once cancelled
+}
+
+func (c *countdown) init(duration time.Duration, expire func()) {
+	if duration > 0 {
+		c.duration = duration
+		c.timer.Store(time.AfterFunc(math.MaxInt64, func() {
+			if c.timer.Load() != nil {
+				expire()
+			}
+		}))
+	}
+}
+
+func (c *countdown) restart() {
+	if timer := c.timer.Load(); timer != nil {
+		timer.Reset(c.duration)
+	}
+}
+
+// stop holds the countdown until it is restarted.
+func (c *countdown) stop() {
+	if timer := c.timer.Load(); timer != nil {
+		timer.Stop()
+	}
+}
+
+// cancel stops it for good.
+func (c *countdown) cancel() {
+	if timer := c.timer.Swap(nil); timer != nil {
+		timer.Stop()
+	}
+}

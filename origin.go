@@ -1,0 +1,90 @@
+package asynchttp
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/asynchttp/asynchttp/exchange"
+	"github.com/asynchttp/asynchttp/internal/codec"
+	"github.com/asynchttp/asynchttp/internal/field"
+	"github.com/asynchttp/asynchttp/internal/location"
+)
+
+// Origin holds the settings for one scheme, host and port. They are looked up for
+// each attempt, so they follow redirects, and they apply to every way of sending.
+type Origin struct {
+	Header Header // added where the request has no field of that name
+
+	// Timeouts stand between the request's and the client's. A request has the
+	// Total of its first URL.
+	Timeouts Timeouts
+	Protocol Protocol
+	TLS      *tls.Config
+
+	// Transport carries this origin's attempts in the pool's place: a mock, a
+	// recorder, or HTTP/3. Redirects, cookies, retries, decoding and hooks still
+	// apply. AllowAddr cannot see past it, so New refuses both together.
+	Transport http.RoundTripper
+}
+
+// otherOrigins is the key of Config.Origins that stands for each origin without its own.
+const otherOrigins = "*"
+
+// or fills the zero fields of o from base.
+func (o Origin) or(base Origin) Origin {
+	o.Header = cmp.Or(o.Header, base.Header)
+	o.Timeouts = Timeouts(exchange.Timeouts(o.Timeouts).Or(exchange.Timeouts(base.Timeouts)))
+	o.Protocol = cmp.Or(o.Protocol, base.Protocol)
+	o.TLS = cmp.Or(o.TLS, base.TLS)
+	o.Transport = cmp.Or(o.Transport, base.Transport)
+	return o
+}
+
+func (o *Origin) check(cfg *Config) error {
+	header := exchange.Request{Policy: new(exchange.Policy), Length: codec.UnknownLength}
+	if err := cmp.Or(header.SetHeader(o.Header.list), header.Check()); err != nil {
+		return fmt.Errorf("Header: %w", err)
+	}
+	o.Header.list = header.Header
+	return firstBroken([]rule{
+		{o.Header.list.Has(field.HasContentLength | field.HasTransferEncoding), "Header describes the length of a body"},
+		{o.Protocol > HTTP2, "Protocol is not Auto, HTTP1 or HTTP2"},
+		{o.Transport != nil && cfg.AllowAddr != nil, "Transport hides its addresses from AllowAddr"},
+	})
+}
+
+// origins returns the settings in force for the named origins, and for the rest.
+func (c *Config) origins() (named map[location.Origin]Origin, others Origin, err error) {
+	others = c.Origins[otherOrigins].or(Origin{Timeouts: c.Timeouts, Protocol: c.Protocol}).or(Origin{Timeouts: Timeouts(defaultTimeouts)})
+	if err := others.check(c); err != nil {
+		return nil, others, fmt.Errorf("Origins[%q]: %w", otherOrigins, err)
+	}
+	named = make(map[location.Origin]Origin, len(c.Origins))
+	for _, key := range slices.Sorted(maps.Keys(c.Origins)) {
+		if key == otherOrigins {
+			continue
+		}
+		u, userinfo, err := location.Parse(key)
+		if err != nil || userinfo != "" {
+			// The key is not quoted, since it may hold a password.
+			return nil, others, errors.New(`Origins: a key is neither "*" nor an origin such as "https://api.example.com"`)
+		}
+		o := c.Origins[key].or(others)
+		_, repeated := named[u.Origin]
+		err = cmp.Or(firstBroken([]rule{
+			{u.Target != "/" || strings.Contains(key, "#"), "the key has a path, a query or a fragment"},
+			{repeated, "two keys name this origin"},
+		}), o.check(c))
+		if err != nil {
+			return nil, others, fmt.Errorf("Origins[%q]: %w", u.Origin, err)
+		}
+		named[u.Origin] = o
+	}
+	return named, others, nil
+}

@@ -205,7 +205,7 @@ func TestClosingOpensReaderEndsTheLoanOfTheBody(t *testing.T) {
 			_, reader, err := c.Open(req)
 			e.check(err)
 			must(io.ReadFull(reader, make([]byte, len("ok"))))
-			e.check(reader.Close())
+			e.mentions(reader.Close(), "still reading")
 			equal(e, "Leased", c.Stats().Leased, 0)
 			body[len(body)-1] = 1
 			close(reused)

@@ -1,5 +1,10 @@
 // Package connmgr leases connections by route. It joins the pool to the reactor,
 // and makes each new connection: DNS, TCP, proxy tunnel and TLS.
+//
+// It speaks no protocol of its own. Give [New] a function that makes a [Driver]
+// for each connection, ask for one with [Manager.RequestConnection], and give it
+// back with [Connection.ReleaseConnection]. The example does that for a protocol
+// of lines.
 package connmgr
 
 import (
@@ -101,6 +106,35 @@ func New[D Driver](config Config, newDriver func(*Connection[D]) D) *Manager[D] 
 // Connects returns how many connections were made, and how many connects failed.
 func (m *Manager[D]) Connects() (made, failed uint64) {
 	return m.connects.Load(), m.connectFailures.Load()
+}
+
+// Preconnect connects until route has n connections to endpoint, which may be
+// empty, or as many as the limits allow. It then calls done, which must not block.
+func (m *Manager[D]) Preconnect(route Route, endpoint string, n int, done func(Phase, error)) {
+	m.Pool.PrewarmVariant(route, variant{endpoint: endpoint}.String(), n, func(err error) {
+		if err != nil {
+			done(Explain(err))
+		} else {
+			done(fault.PhaseConnect, nil)
+		}
+	})
+}
+
+// EndpointStats returns the counts of each endpoint that route is using.
+func (m *Manager[D]) EndpointStats(route Route) map[string]pool.Stats {
+	all := map[string]pool.Stats{}
+	for name, s := range m.Pool.VariantStats(route) {
+		if endpoint := parseVariant(name).endpoint; endpoint != "" {
+			sum := all[endpoint]
+			sum.Leased += s.Leased
+			sum.Idle += s.Idle
+			sum.Connecting += s.Connecting
+			sum.Leases += s.Leases
+			sum.Pending += s.Pending
+			all[endpoint] = sum
+		}
+	}
+	return all
 }
 
 // Close fails every waiting request, closes every connection, and waits for the

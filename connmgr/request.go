@@ -1,6 +1,7 @@
 package connmgr
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,11 +13,18 @@ import (
 	"github.com/asynchttp/asynchttp/pool"
 )
 
+// Phase is how far a request had come when it failed. Its String is "lease",
+// "dns", "connect", "proxy" or "tls".
+type Phase = fault.Phase
+
+// ErrWithdrawn fails a request whose Withdraw channel was closed while it waited.
+var ErrWithdrawn = errors.New("the request for a connection was withdrawn")
+
 // Callback receives the answer to RequestConnection, on any goroutine, a worker
 // included. It must not block.
 type Callback[D Driver] interface {
 	Leased(*Connection[D])
-	LeaseFailed(phase fault.Phase, err error)
+	LeaseFailed(phase Phase, err error)
 }
 
 // Request is one call of RequestConnection. The caller provides it, so that a
@@ -27,6 +35,9 @@ type Request[D Driver] struct {
 	// place of a connect or a lease. A connect that has begun goes on.
 	Context context.Context
 	Trace   *trace.Trace // told of such a connect
+
+	// Withdraw, if it is closed, does as the end of Context does, with ErrWithdrawn.
+	Withdraw <-chan struct{}
 
 	// Endpoint is the "host:port" or "unix:/path" to connect to in place of the
 	// route's host. The route's limits cover all of its endpoints together.
@@ -39,6 +50,7 @@ type Request[D Driver] struct {
 	Exclusive bool
 
 	lease     pool.Lease[Route, *Connection[D]]
+	done      [2]<-chan struct{}
 	callback  Callback[D]
 	phase     atomic.Uint32 // of that connect
 	connected atomic.Bool   // that connect has succeeded
@@ -55,8 +67,9 @@ func (m *Manager[D]) RequestConnection(r *Request[D], route Route, state any, co
 	l.Variant = variant{r.Endpoint, r.HTTP1 && route.Protocol != HTTP1}.String()
 	l.Timeout, l.ConnectTimeout = requestTimeout, connectTimeout
 	l.Fresh, l.OrShared, l.Exclusive = r.Fresh, true, r.Exclusive
+	r.done[0], l.Done = r.Withdraw, r.done[:]
 	if r.Context != nil {
-		l.Done = r.Context.Done()
+		r.done[1] = r.Context.Done()
 	}
 	m.Pool.Lease(&r.lease)
 }
@@ -68,7 +81,7 @@ func (m *Manager[D]) Cancel(r *Request[D]) bool { return m.Pool.Cancel(&r.lease)
 func (r *Request[D]) Route() Route { return r.lease.Route }
 
 // Phase returns what a waiting request is waiting for.
-func (r *Request[D]) Phase() fault.Phase {
+func (r *Request[D]) Phase() Phase {
 	return max(fault.PhaseLease, fault.Phase(r.phase.Load()))
 }
 
@@ -93,7 +106,10 @@ func (r *receiver[D]) Leased(entry *pool.Entry[Route, *Connection[D]], err error
 	case errors.Is(err, pool.ErrClosed):
 		err = fault.ErrClosed
 	case errors.Is(err, pool.ErrAbandoned):
-		err = r.Context.Err()
+		err = ErrWithdrawn
+		if r.Context != nil {
+			err = cmp.Or(r.Context.Err(), err)
+		}
 	case errors.Is(err, pool.ErrConnectTimeout):
 		err = fault.ErrConnectTimeout
 		if phase == fault.PhaseLease {

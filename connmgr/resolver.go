@@ -63,13 +63,10 @@ func newResolver(resolve func(context.Context, string) ([]netip.Addr, error), ma
 	return r
 }
 
-// Lookup returns a host's current addresses, through Config.Resolve and the DNS
-// cache. Their order changes from call to call.
+// Lookup asks Config.Resolve for a host's addresses, whatever the DNS cache holds.
+// Their order changes from call to call.
 func (m *Manager[D]) Lookup(ctx context.Context, host string) ([]netip.Addr, error) {
 	r := m.resolver
-	if addrs, ok := r.cached(host); ok {
-		return addrs, nil
-	}
 	var addrs []netip.Addr
 	answered := make(chan error, 1)
 	q := &query{answer: func(found []netip.Addr, err error) {

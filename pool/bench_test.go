@@ -90,3 +90,39 @@ func BenchmarkQueue(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkUsers gives each of many users a state, as a load test does. They all
+// connect at once, and then take turns.
+func BenchmarkUsers(b *testing.B) {
+	for _, c := range []struct{ users, capacity, limit int }{
+		{500, 1, 0}, {50_000, 1, 0}, {500, 100, 0}, {50_000, 100, 0}, {500, 100, 64}, {50_000, 100, 64},
+	} {
+		b.Run(fmt.Sprintf("users=%d/capacity=%d/limit=%d", c.users, c.capacity, c.limit), func(b *testing.B) {
+			const rounds = 3
+			for b.Loop() {
+				var connecting, leased []*Entry[int, int]
+				p := New(Config{MaxPerRoute: c.limit, IdleTimeout: time.Hour, Patience: time.Hour}, Hooks[int, int]{
+					Connect:      func(e *Entry[int, int], _ Receiver[int, int]) { connecting = append(connecting, e) },
+					Close:        func(int) {},
+					MayMultiplex: func(int) bool { return c.capacity > 1 },
+				})
+				receiver := receiverFunc(func(e *Entry[int, int], _ error) { leased = append(leased, e) })
+				for range rounds {
+					for user := range c.users {
+						p.Lease(&Lease[int, int]{State: user, Timeout: time.Hour, Receiver: receiver})
+					}
+					for len(connecting)+len(leased) > 0 {
+						for ; len(connecting) > 0; connecting = connecting[1:] {
+							connecting[0].Connected(0, c.capacity)
+						}
+						for ; len(leased) > 0; leased = leased[1:] {
+							leased[0].Release(true, 0)
+						}
+					}
+				}
+				p.Shutdown()
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(b.N*rounds*c.users), "ns/lease")
+		})
+	}
+}

@@ -226,6 +226,7 @@ func (p *CPool[R, C]) resize(e *Entry[R, C], capacity int) {
 
 func (p *CPool[R, C]) addLeases(e *Entry[R, C], n int32) {
 	e.leases += n
+	e.lane.leases += int(n)
 	e.route.leases += int(n)
 	p.leases += int(n)
 	p.markUsed(e.route)

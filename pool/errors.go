@@ -16,7 +16,7 @@ var (
 	ErrTimeout = errors.New("lease timed out")
 	// ErrConnectTimeout fails a lease that waited too long for a connect.
 	ErrConnectTimeout = errors.New("connect timed out")
-	// ErrAbandoned fails a waiting lease whose Done channel is closed.
+	// ErrAbandoned fails a waiting lease that has a closed Done channel.
 	ErrAbandoned = errors.New("lease was abandoned")
 )
 

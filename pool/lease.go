@@ -26,10 +26,10 @@ type Lease[R comparable, C any] struct {
 	// that is started for this lease is trusted to end within it.
 	ConnectTimeout time.Duration
 
-	// Done, once closed, keeps a waiting lease from a connect or a connection: it
-	// fails with [ErrAbandoned] when it would have had one. Unlike Cancel, that
-	// holds at once for all the leases that share the channel.
-	Done <-chan struct{}
+	// Done keeps a waiting lease from a connect or a connection once any of its
+	// channels is closed. The lease fails with [ErrAbandoned] when it would have
+	// had one. Unlike Cancel, that holds at once for all who share the channel.
+	Done []<-chan struct{}
 
 	// Fresh asks for a connection that was made after this lease began and has
 	// had no lease released: one that cannot have gone stale. With OrShared, one
@@ -44,12 +44,14 @@ type Lease[R comparable, C any] struct {
 }
 
 func (l *Lease[R, C]) abandoned() bool {
-	select {
-	case <-l.Done:
-		return true
-	default:
-		return false
+	for _, done := range l.Done {
+		select {
+		case <-done:
+			return true
+		default:
+		}
 	}
+	return false
 }
 
 // Reused reports whether the connection had been leased before. It is valid

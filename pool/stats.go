@@ -26,6 +26,20 @@ func (p *CPool[R, C]) RouteStats() map[R]Stats {
 	return all
 }
 
+// VariantStats returns the counts of each variant that route has now, but for the
+// empty one.
+func (p *CPool[R, C]) VariantStats(route R) map[string]Stats {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	all := map[string]Stats{}
+	if r := p.routes.items[route]; r != nil {
+		for variant, l := range r.variants.items {
+			all[variant] = l.stats(1)
+		}
+	}
+	return all
+}
+
 // tally counts what a pool, a route or a lane holds.
 type tally struct {
 	entries [gone + 1]int32 // by status; entries[gone] is the negated sum of the others

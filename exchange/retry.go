@@ -154,7 +154,7 @@ func (r *retrying) retry(asked time.Duration) sendAgain {
 		return nil
 	}
 	delay, ok := policy.delay(x.retries, asked)
-	if !ok || delay >= x.deadline().Sub(clock.Now()) {
+	if !ok || clock.Now()+clock.Time(delay) >= x.deadline() {
 		return nil
 	}
 	return func(last *Result) {

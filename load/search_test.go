@@ -1,0 +1,102 @@
+package load
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"sync/atomic"
+	"testing"
+	"time"
+)
+
+// trialAt returns a run at a rate, with one request of the given latency.
+func trialAt(rate float64, latency time.Duration) *Result {
+	r := synthetic(Shard{0, 1}, time.Second, latency)
+	r.Settings.Rate = rate
+	_ = r.Judge("p99<100ms")
+	return r
+}
+
+// searchUpTo searches a server that is slow above a capacity, from a generator
+// that is invalid above another.
+func searchUpTo(capacity, generator float64) *Result {
+	s := search{lowestRate: 0.5}
+	for rate := float64(FirstTrialRate); ; {
+		r := trialAt(rate, time.Millisecond)
+		if rate > capacity {
+			r = trialAt(rate, 500*time.Millisecond)
+		}
+		if rate > generator {
+			r.Valid, r.Invalid = false, []string{"the generator fell behind"}
+		}
+		s.add(r)
+		rate = s.nextRate()
+		if rate == 0 {
+			return s.result(r)
+		}
+	}
+}
+
+func TestASearchComesWithinATwentiethInTwelveTrials(t *testing.T) {
+	for capacity := 2.0; capacity < 400_000; capacity *= 1.37 {
+		r := searchUpTo(capacity, 1.5*capacity)
+		between(t, "rate", r.MaxRate, capacity/searchPrecision, capacity)
+		between(t, fmt.Sprint("trials for ", capacity), int64(len(r.Trials)), 2, 12)
+		equal(t, "the trial reported", reread(t, r).Settings.Rate, r.MaxRate)
+		equal(t, "limited by the generator", r.GeneratorLimited, false)
+	}
+}
+
+func TestASearchSaysWhenTheGeneratorWasTheLimitOrNothingPassed(t *testing.T) {
+	r := searchUpTo(1e6, 3000)
+	between(t, "rate", r.MaxRate, 2850, 3000)
+	contains(t, fmt.Sprint(r.GeneratorLimited, r.Warnings), "true [the generator was the limit")
+
+	r = searchUpTo(0, 1e6)
+	equal(t, "rate and trials", fmt.Sprint(r.MaxRate, len(r.Trials)), "0 4")
+	refused(t, r.Err(), "threshold p99<100ms failed")
+}
+
+func TestLatenessAloneIsPutDownToTheGenerator(t *testing.T) {
+	r := trialAt(1, 150*time.Millisecond) // its service time is half of that
+	equal(t, "on time", r.generatorLimited(), false)
+	r.Lag = r.Service
+	equal(t, "late", r.generatorLimited(), true)
+	equal(t, "its verdict afterwards", r.Thresholds[0].Passed, false)
+}
+
+func TestFindRateCountsQuickRefusalsAgainstARateAndKeepsItsBestWhenInterrupted(t *testing.T) {
+	t.Parallel()
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	var served atomic.Int64
+	s := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		switch n := served.Add(1); { // the trials have 5, 20 and 10
+		case n > 25:
+			interrupt()
+		case n > 22:
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+	})
+	r, err := FindRate(ctx, Plan{Requests: []Step{get(s.url)}, Rate: 5, Duration: time.Second, Thresholds: []string{"p99<1h"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	equal(t, "outcome", fmt.Sprint(reread(t, r).MaxRate, r.Interrupted, len(r.Trials)), "5 true 2")
+	equal(t, "reason", r.Trials[1].Reason, "threshold error_rate<1% failed: 15%")
+}
+
+func TestASearchRefusesWhatItCannotVary(t *testing.T) {
+	limit := []string{"p99<1s"}
+	for want, plan := range map[string]Plan{
+		"Thresholds must say":     {},
+		"Thresholds cannot limit": {Thresholds: []string{"rps>5"}},
+		"Count cannot":            {Thresholds: limit, Count: 5},
+		"Stages cannot":           {Thresholds: limit, Stages: []Stage{{time.Second, 5}}},
+		"Shard cannot":            {Thresholds: limit, Shard: Shard{0, 2}},
+	} {
+		plan.Requests = []Step{get("http://a.test")}
+		_, err := FindRate(t.Context(), plan)
+		refused(t, err, want)
+	}
+}

@@ -3,6 +3,7 @@ package load
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -14,12 +15,12 @@ import (
 	"golang.org/x/text/encoding/unicode"
 )
 
-// The fixture is the merged result of two real shards. It never changes.
-const fixturePath = "testdata/format1.json"
+// Each fixture is the merged result of two real shards. They never change.
+var fixturePaths = []string{"testdata/format1.json", "testdata/format2.json"}
 
-func fixture(t testing.TB) string {
+func fixture(t testing.TB, path string) string {
 	t.Helper()
-	data, err := os.ReadFile(fixturePath)
+	data, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -32,7 +33,7 @@ func holds(t *testing.T, path string, got, want any) {
 	case map[string]any:
 		fields, _ := got.(map[string]any)
 		for name, value := range want {
-			if stored, ok := value.(float64); ok && percentileSyntax.MatchString(name) {
+			if stored, ok := value.(float64); ok && strings.HasPrefix(path, fixturePaths[0]) && percentileSyntax.MatchString(name) {
 				// Format 1 rounded a rank to the nearest, so a percentile can only have risen.
 				between(t, path+"."+name, fields[name].(float64), stored, want["max"].(float64))
 				continue
@@ -50,15 +51,45 @@ func holds(t *testing.T, path string, got, want any) {
 	}
 }
 
-func TestTheFormat1FixtureOpensWhole(t *testing.T) {
-	r, err := ReadFile(fixturePath)
-	if err != nil {
-		t.Fatal(err)
+func TestAFileOfEachFormatOpensWholeAndMerges(t *testing.T) {
+	var halves []*Result
+	for i, path := range fixturePaths {
+		r, err := ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var got, want any
+		equal(t, "rewritten", json.Unmarshal([]byte(written(t, r)), &got), nil)
+		equal(t, "fixture", json.Unmarshal([]byte(fixture(t, path)), &want), nil)
+		holds(t, path, got, want)
+
+		twin := reread(t, r)
+		r.Shard, twin.Shard = Shard{i, 2}, Shard{1 - i, 2}
+		whole := mustMerge(t, r, twin)
+		equal(t, "merged format and rate", [2]float64{float64(whole.Format), whole.RPS}, [2]float64{float64(i + 1), 2 * r.RPS})
+		halves = append(halves, r)
 	}
-	var got, want any
-	equal(t, "rewritten", json.Unmarshal([]byte(written(t, r)), &got), nil)
-	equal(t, "fixture", json.Unmarshal([]byte(fixture(t)), &want), nil)
-	holds(t, "", got, want)
+	_, err := Merge(halves...)
+	refused(t, err, "differ in the format")
+}
+
+func TestTheLargestResultThatARunCanWriteOpens(t *testing.T) {
+	plan := Plan{Mix: make([]Scenario, maxScenarios)}
+	for i := range plan.Mix {
+		plan.Mix[i].Name = fmt.Sprint(i)
+	}
+	recorder := newRecorder(&plan)
+	for second := range maxPoints {
+		for i := range maxSteps + maxScenarios {
+			step := recorder.steps.find(stepKey{scenario: i % maxScenarios, name: fmt.Sprint(i)})
+			step.enterTest(fmt.Sprint(second), false)
+			recorder.enter(step, &sample{ended: time.Duration(second) * time.Second, outcome: failed, kind: fmt.Sprint(kindCheck, second)})
+		}
+	}
+	r := recorder.close(0)
+	r.Settings, r.Shard, r.Start = Settings{Model: closedModel}, Shard{0, 1}, someDay
+	r.conclude()
+	equal(t, "steps", len(reread(t, r).Steps), maxSteps+maxScenarios)
 }
 
 func TestAFileSavedByAnEditorStillOpens(t *testing.T) {
@@ -139,7 +170,9 @@ func FuzzRead(f *testing.F) {
 	var small bytes.Buffer
 	equal(f, "Compact", json.Compact(&small, []byte(written(f, synthetic(Shard{0, 1}, time.Second, time.Second)))), nil)
 	f.Add(small.String())
-	f.Add(fixture(f))
+	for _, path := range fixturePaths {
+		f.Add(fixture(f, path))
+	}
 	f.Fuzz(func(t *testing.T, file string) {
 		r, err := Read(strings.NewReader(file))
 		if err != nil {

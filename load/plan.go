@@ -69,7 +69,8 @@ type Plan struct {
 	// Client configures the run's own client. These zero fields differ from a
 	// plain client's: Timeouts.Total is 30 s, no compression is offered, a list's
 	// bodies are discarded, redirects are not followed, the pool has room for
-	// everything in flight, and with no Jar each User has its own.
+	// everything in flight, and with no Jar each User has its own. The open model
+	// sets LowLatency.
 	Client asynchttp.Config
 
 	// OnProgress is called every ProgressEvery (1 s), one call at a time, from
@@ -196,6 +197,7 @@ func (p *Plan) clientConfig() asynchttp.Config {
 	c.Timeouts.Total = cmp.Or(c.Timeouts.Total, 30*time.Second)
 	c.BodyMode = cmp.Or(c.BodyMode, asynchttp.Discard) // a User sets each request's
 	c.MaxRedirects = cmp.Or(c.MaxRedirects, -1)
+	c.LowLatency = c.LowLatency || p.open() // at a rate, latency is the result
 	if c.Pool.MaxPerRoute == 0 {
 		c.Pool.MaxPerRoute = -1
 		shared := p.ShareConnections || len(p.Requests) > 0

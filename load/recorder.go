@@ -136,7 +136,7 @@ func (r *recorder) drop(n int64, lag, now time.Duration) {
 func (r *recorder) setInFlight(n int, now time.Duration) {
 	r.advance(now)
 	r.countBusyUntil(now)
-	r.inFlight = n
+	r.inFlight, r.lastEnded = n, max(r.lastEnded, now)
 }
 
 func (r *recorder) stopSending(sending time.Duration) { r.throughput.stop(sending, r.inFlight) }

@@ -21,7 +21,7 @@ type Result struct {
 	Merged   int      `json:"merged,omitempty"` // how many shards were merged
 
 	Start          time.Time `json:"start"`
-	Seconds        float64   `json:"duration_s"` // from Start until the schedule and the last request had ended
+	Seconds        float64   `json:"duration_s"` // from Start until the schedule and the last start had ended
 	SendingSeconds float64   `json:"sending_s"`  // the part of it in which starts were made
 
 	// RPS is the rate at which the requests in Latency ended. The wait for a few

@@ -28,6 +28,7 @@ const (
 
 	searchGrowth    = 4    // between trials, until one has passed and one has failed
 	searchPrecision = 1.05 // between the highest pass and the lowest failure, at the end
+	trialBudget     = 12   // within which a failure may be tried again
 	fewestStarts    = 5    // in a trial that is still worth running
 )
 
@@ -62,8 +63,7 @@ func FindRate(ctx context.Context, plan Plan) (*Result, error) {
 		if result.Interrupted || result.Exhausted {
 			return s.result(result), nil
 		}
-		s.add(result)
-		plan.Rate, plan.StartAt = s.nextRate(), time.Time{}
+		plan.Rate, plan.StartAt = s.next(result), time.Time{}
 		if plan.Rate == 0 {
 			return s.result(result), nil
 		}
@@ -89,23 +89,43 @@ type search struct {
 	best       *Result // the highest pass
 	failure    *Result // the lowest failure
 	lowestRate float64
+	repeated   float64 // the latest rate to be tried twice
 }
 
-func (s *search) add(r *Result) {
+// next takes in a trial, and returns the rate to try next, or 0 when the search is over.
+func (s *search) next(r *Result) float64 {
 	trial := Trial{Rate: r.Settings.Rate, Passed: r.Err() == nil, Valid: r.Valid, Reason: r.shortfall(), RPS: r.RPS, Requests: r.Requests, Latency: r.Latency}
 	if !r.Valid {
 		trial.Reason = r.Invalid[0]
 	}
 	s.trials = append(s.trials, trial)
-	if trial.Passed {
+	switch {
+	case trial.Passed:
 		s.best = r
-	} else {
+	case s.mayBeAHiccup(r):
+		s.repeated = trial.Rate
+		return trial.Rate
+	default:
 		s.failure = r
 	}
+	return s.narrow()
 }
 
-// nextRate returns the rate to try next, or 0 when the search is over.
-func (s *search) nextRate() float64 {
+// mayBeAHiccup reports whether a failed trial is worth one more try. A failure
+// caps the search for good, and a moment's stall can cause one in a server that
+// otherwise kept up.
+func (s *search) mayBeAHiccup(r *Result) bool {
+	keptUp := r.Requests.Failed == 0 && r.RateSeconds <= 1.02*r.SendingSeconds
+	span, bracketing := float64(searchGrowth), 1
+	if s.best != nil {
+		span, bracketing = r.Settings.Rate/s.best.Settings.Rate, 0
+	}
+	halvings := max(int(math.Ceil(math.Log2(math.Log(span)/math.Log(searchPrecision)))), 0)
+	return keptUp && s.repeated != r.Settings.Rate && len(s.trials)+1+bracketing+halvings <= trialBudget && (s.best != nil || s.failure == nil)
+}
+
+// narrow returns a rate beyond the trials so far or between them, or 0.
+func (s *search) narrow() float64 {
 	var next float64
 	switch {
 	case s.failure == nil:

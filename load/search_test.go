@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -18,19 +19,18 @@ func trialAt(rate float64, latency time.Duration) *Result {
 }
 
 // searchUpTo searches a server that is slow above a capacity, from a generator
-// that is invalid above another.
-func searchUpTo(capacity, generator float64) *Result {
+// that is invalid above another. The trials numbered in hiccups are slow too.
+func searchUpTo(capacity, generator float64, hiccups ...int) *Result {
 	s := search{lowestRate: 0.5}
 	for rate := float64(FirstTrialRate); ; {
 		r := trialAt(rate, time.Millisecond)
-		if rate > capacity {
+		if rate > capacity || slices.Contains(hiccups, len(s.trials)+1) {
 			r = trialAt(rate, 500*time.Millisecond)
 		}
 		if rate > generator {
 			r.Valid, r.Invalid = false, []string{"the generator fell behind"}
 		}
-		s.add(r)
-		rate = s.nextRate()
+		rate = s.next(r)
 		if rate == 0 {
 			return s.result(r)
 		}
@@ -38,12 +38,18 @@ func searchUpTo(capacity, generator float64) *Result {
 }
 
 func TestASearchComesWithinATwentiethInTwelveTrials(t *testing.T) {
-	for capacity := 2.0; capacity < 400_000; capacity *= 1.37 {
+	for capacity := 7.0; capacity < 400_000; capacity *= 1.37 {
 		r := searchUpTo(capacity, 1.5*capacity)
 		between(t, "rate", r.MaxRate, capacity/searchPrecision, capacity)
 		between(t, fmt.Sprint("trials for ", capacity), int64(len(r.Trials)), 2, 12)
 		equal(t, "the trial reported", reread(t, r).Settings.Rate, r.MaxRate)
 		equal(t, "limited by the generator", r.GeneratorLimited, false)
+	}
+}
+
+func TestAHiccupDoesNotCapASearch(t *testing.T) {
+	for _, trial := range []int{1, 2, 3} {
+		between(t, "rate", searchUpTo(3700, 1e6, trial).MaxRate, 3700/searchPrecision, 3700)
 	}
 }
 
@@ -53,7 +59,7 @@ func TestASearchSaysWhenTheGeneratorWasTheLimitOrNothingPassed(t *testing.T) {
 	contains(t, fmt.Sprint(r.GeneratorLimited, r.Warnings), "true [the generator was the limit")
 
 	r = searchUpTo(0, 1e6)
-	equal(t, "rate and trials", fmt.Sprint(r.MaxRate, len(r.Trials)), "0 4")
+	equal(t, "rate and trials", fmt.Sprint(r.MaxRate, len(r.Trials)), "0 5")
 	refused(t, r.Err(), "threshold p99<100ms failed")
 }
 

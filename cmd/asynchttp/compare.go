@@ -51,7 +51,7 @@ func (c *compareCommand) run(paths []string) error {
 	var files input.Files
 	comparison, err := c.compare(paths[0], paths[1], &files)
 	if err != nil {
-		return explainPlan(err)
+		return explain(err)
 	}
 	outputs := []*output[describe.Comparison]{
 		{fileKind: htmlFile, path: c.html, render: htmlreport.WriteComparison},

@@ -16,7 +16,7 @@ func TestCompareShowsTwoRunsAndGatesOnTheirChange(t *testing.T) {
 	s.write("most.txt", url+"\n"+url+"/down\n"+url+"/down")
 	s.run(1, "load -n3 -o broken.json most.txt")
 
-	s.run(0, "report old.json --html old.html --csv old.csv --junit old.xml").prints("59.6 requests/s", "28 failed", "× status")
+	s.run(1, "report old.json --html old.html --csv old.csv --junit old.xml").prints("59.6 requests/s", "28 failed", "× status")
 	s.run(0, "compare old.json new.json --html c.html").prints("old.json: shop", "Errors 19.0% 0% -19.02 pt better", "different loads", "format 1")
 	expectIn(t, s.read("c.html"), "asynchttp comparison", "Latency p95", `"label":"old"`)
 	s.run(0, "compare new.json new.json --threshold p99<+10% --threshold rps>-5%").prints("Met p99<+10% (+0%,", "OK: 2 thresholds met")

@@ -126,7 +126,7 @@ func (l *loadCommand) run(ctx context.Context, args []string) (err error) {
 		}
 	}
 	if err := cmp.Or(l.plan.Validate(), l.plan.CheckScopes()); err != nil {
-		return explainPlan(err)
+		return explain(err)
 	}
 
 	return l.outputs.publish(&files, func() (*load.Result, error) { return l.generate(interruptible(ctx)) })
@@ -150,8 +150,8 @@ var planFlags = map[string]string{
 	"Thresholds": "--threshold", "Mix": "the mix", "Users": "the number of users",
 }
 
-// explainPlan words an error of package load for someone who wrote flags.
-func explainPlan(err error) error {
+// explain words an error of package load for someone who wrote flags.
+func explain(err error) error {
 	if wrong, ok := errors.AsType[*load.FieldError](err); ok {
 		return errors.New(wrong.Describe(func(field string) string { return cmp.Or(planFlags[field], field) }))
 	}
@@ -183,7 +183,7 @@ func (l *loadCommand) generate(ctx context.Context) (*load.Result, error) {
 	}
 	result, err := generate(ctx, l.plan)
 	if err != nil {
-		return nil, explainPlan(err)
+		return nil, explain(err)
 	}
 	return result, nil
 }

@@ -31,7 +31,7 @@ Any --threshold flags replace the thresholds that the run was given.`,
 				err = result.Judge(outputs.thresholds...)
 			}
 			if err != nil {
-				return explainPlan(err)
+				return explain(err)
 			}
 			return outputs.publish(&files, func() (*load.Result, error) { return result, nil })
 		},

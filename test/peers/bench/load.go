@@ -42,6 +42,7 @@ func loadRows() []row {
 		cells:   cells(small(workload{rate: 1000, freeze: true}), loadURL),
 		targets: []target{between(loadURL, p90, 450, 550), between(loadURL, p99, 900, 1000)},
 	},
+		findRateRow(),
 		pair("load-memory", "ten times the requests", rss, flat,
 			loadURL.under("100,000", small(workload{count: 100_000})),
 			loadURL.under("1,000,000", small(workload{count: 1_000_000}))).once(),

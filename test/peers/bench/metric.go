@@ -12,6 +12,8 @@ type sample struct {
 	CPU, Elapsed  time.Duration
 	P50, P90, P99 time.Duration
 	Allocs        uint64
+	MaxRate       float64 // that a search found, in so many trials
+	Trials        int64
 	RSS, Heap     uint64 // peak bytes; only Go children report a heap, and Allocs with it
 }
 

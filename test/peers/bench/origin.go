@@ -24,6 +24,7 @@ func runOrigin(spec string) error {
 	mux.HandleFunc("/small", serveSmall)
 	mux.HandleFunc("/sink", serveSink)
 	mux.HandleFunc("/drip/{size}", serveDrip)
+	mux.Handle("/limited", new(turnstile))
 	mux.Handle("/crowd", &barrier{open: make(chan struct{})})
 
 	failed := make(chan error)

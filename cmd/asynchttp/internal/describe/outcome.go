@@ -61,7 +61,7 @@ func missed(verdicts []load.Verdict) string {
 // TrialVerdict returns a word for how one trial of a search ended.
 func TrialVerdict(search *load.Result, trial load.Trial) string {
 	switch {
-	case trial.Rate == search.MaxRate:
+	case trial.Passed && trial.Rate == search.MaxRate:
 		return "highest"
 	case trial.Passed:
 		return "passed"

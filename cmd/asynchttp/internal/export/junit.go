@@ -81,8 +81,12 @@ func (all *testSuites) write(w io.Writer) error {
 // more fails where the run itself does, so that no failed run looks green.
 func JUnit(r *load.Result, w io.Writer) error {
 	all := testSuites{Seconds: fmt.Sprintf("%.3f", r.Seconds)}
-	outcome, reason := describe.Judge(r)
-	all.add("run", r.Settings.Name, r.Valid && !r.Interrupted && r.Breakdown() == "", string(outcome)+": "+reason)
+	sound, detail := r.Valid && !r.Interrupted && r.Breakdown() == "", describe.Percent(r.Requests.ErrorRate())+" errors"
+	if !sound {
+		outcome, reason := describe.Judge(r)
+		detail = string(outcome) + ": " + reason
+	}
+	all.add("run", r.Settings.Name, sound, detail)
 	all.addVerdicts(r.Thresholds)
 	for _, step := range r.Steps {
 		for _, test := range step.Tests {

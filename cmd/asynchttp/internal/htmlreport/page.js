@@ -25,7 +25,14 @@
   }
 
   // A log scale suits a search, whose trials span powers of ten.
-  const logScale = { time: false, distr: 3, range: (_, low, high) => (low > 0 ? [low / 1.3, high * 1.3] : [1, 10]) };
+  const logScale = { time: false, distr: 3, range: (_, low, high) => (low > 0 ? [low / 1.6, high * 1.6] : [1, 10]) };
+  const logTicks = {
+    splits: (_, __, low, high) => Array.from({ length: 42 }, (_, i) => [1, 2, 5][i % 3] * 10 ** (Math.floor(i / 3) - 4)).filter((tick) => tick >= low && tick <= high),
+    filter: (_, ticks) => ticks.map((tick, i) => (ticks.length > 8 && (ticks.length - 1 - i) % 2 ? null : tick)),
+  };
+
+  // isolated returns the places of the values that no line would reach.
+  const isolated = (values) => [...values.keys()].filter((i) => values[i] != null && values[i - 1] == null && values[i + 1] == null);
 
   function draw(box) {
     const spec = data[box.dataset.chart];
@@ -39,6 +46,7 @@
       stroke: () => colour("quiet"),
       grid: { stroke: () => colour("rule"), width: 1 },
       ticks: { show: false },
+      ...(x.log && logTicks),
       font: "12px " + getComputedStyle(box).fontFamily,
       values: (_, ticks) => ticks.map((tick) => (tick == null ? "" : format(tick))),
     });
@@ -63,7 +71,12 @@
           dash: line.dashed ? [5, 4] : undefined,
           spanGaps: !spec.seconds || line.sparse,
           ...(line.dots && { paths: () => null }),
-          points: { show: line.dots || (x.values.length < 16 && !line.dashed), size: line.dots ? 9 : 5, fill: () => colour(line.colour) },
+          points: {
+            show: line.dots || (x.values.length < 16 && !line.dashed),
+            filter: (_, __, show) => (show || line.sparse ? null : isolated(line.values)),
+            size: line.dots ? 9 : 5,
+            fill: () => colour(line.colour),
+          },
         })),
       ],
     }, [x.values, ...spec.lines.map((line) => line.values)], box);

@@ -21,7 +21,8 @@ import (
 // to decode what is still encoded after that. Left to itself a scenario offers
 // no compression, and sees the decoded body whatever its own headers offer.
 func (p *Plan) bodyHandling(step *Step, asked asynchttp.BodyMode) (mode asynchttp.BodyMode, decode bool) {
-	if asked == 0 && !(step.ReadBody && p.Client.BodyMode == asynchttp.Discard) {
+	exempt := step.ReadBody && p.Client.BodyMode == asynchttp.Discard
+	if asked == 0 && !exempt {
 		asked = p.Client.BodyMode
 	}
 	return cmp.Or(asked, asynchttp.Raw), asked == 0 || asked == asynchttp.Decode

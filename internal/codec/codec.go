@@ -21,7 +21,7 @@ const MaxInterim = 10_000
 type Request struct {
 	Method    string
 	Authority string // the Host header, or :authority
-	Target    string // origin form; absolute form to a forwarding proxy; authority form for CONNECT
+	Target    string // origin form; absolute form to a forwarding proxy, or by choice; authority form for CONNECT
 
 	// Header holds the caller's fields and Added the client's. Neither has
 	// Host, Content-Length or Transfer-Encoding, which the codec writes.
@@ -37,9 +37,14 @@ type Request struct {
 }
 
 // SwitchedBy reports whether an answer of that status ends HTTP on the connection.
+// It does not for a CONNECT with a body: there the two bodies are the tunnel.
 func (r *Request) SwitchedBy(status int) bool {
-	return status == http.StatusSwitchingProtocols || r.Method == "CONNECT" && status/100 == 2
+	return status == http.StatusSwitchingProtocols || r.Method == "CONNECT" && r.Length == 0 && status/100 == 2
 }
+
+// Chunked reports whether HTTP/1.1 sends the body in chunks. The bytes for a
+// tunnel go as they are.
+func (r *Request) Chunked() bool { return r.Length == UnknownLength && r.Method != "CONNECT" }
 
 // AnnouncesLength reports whether the head carries Content-Length. An empty
 // body is announced only where the method expects one (RFC 9110, section 8.6).

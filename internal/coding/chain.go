@@ -45,7 +45,8 @@ func Parse(h field.List) Chain {
 			continue
 		}
 		for token := range strings.SplitSeq(value, ",") {
-			if token = strings.Trim(token, " \t"); token == "" || is(token, "identity") {
+			token = strings.Trim(token, " \t")
+			if token == "" || is(token, "identity") {
 				continue
 			}
 			f, ok := formatNamed(token)

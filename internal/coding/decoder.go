@@ -2,23 +2,27 @@ package coding
 
 import (
 	"bufio"
+	"errors"
 	"io"
+	"strings"
+	"sync"
 
 	"github.com/andybalholm/brotli"
 	"github.com/klauspost/compress/flate"
-	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zlib"
-	"github.com/klauspost/compress/zstd"
 )
 
-// maxZstdWindow is the largest window that RFC 9659 allows in HTTP.
-const maxZstdWindow = 8 << 20
+// magicLen is enough bytes to recognize the start of a stream.
+const magicLen = 4
 
 // decoder gives the libraries' readers one shape. Its zero value is ready, and
 // it can be started again whatever state it is in.
 type decoder interface {
 	// start begins a compressed stream, and returns the reader of its content.
 	start(in *bufio.Reader) (io.Reader, error)
+	// continues reports whether next, the first bytes behind a whole stream,
+	// begin another one.
+	continues(next []byte) bool
 }
 
 var formats = [...]struct {
@@ -31,18 +35,30 @@ var formats = [...]struct {
 	formatZstd:    {"zstd", func() decoder { return new(zstdDecoder) }},
 }
 
-type gzipDecoder struct{ gzip gzip.Reader }
+// beginsLike reports whether p and magic agree as far as both go.
+func beginsLike(p []byte, magic string) bool {
+	n := min(len(p), len(magic))
+	return string(p[:n]) == magic[:n]
+}
 
-func (d *gzipDecoder) start(in *bufio.Reader) (io.Reader, error) {
-	err := d.gzip.Reset(in)
-	// The library would hold back the end of a member until the next began.
-	d.gzip.Multistream(false)
-	return &d.gzip, err
+// rawDeflate reads RFC 1951's format, which has no header and no checksum.
+type rawDeflate struct{ flate io.Reader }
+
+func (d *rawDeflate) start(in *bufio.Reader) (io.Reader, error) {
+	if d.flate == nil {
+		d.flate = flate.NewReader(in)
+	}
+	return d.flate, d.flate.(flate.Resetter).Reset(in, nil)
 }
 
 // deflateDecoder reads the zlib format, which is what the coding means, and the
 // raw streams that some servers send under its name.
-type deflateDecoder struct{ zlib, raw io.Reader }
+type deflateDecoder struct {
+	zlib io.Reader
+	raw  rawDeflate
+}
+
+func (*deflateDecoder) continues([]byte) bool { return false }
 
 func (d *deflateDecoder) start(in *bufio.Reader) (r io.Reader, err error) {
 	header, err := in.Peek(2)
@@ -50,10 +66,7 @@ func (d *deflateDecoder) start(in *bufio.Reader) (r io.Reader, err error) {
 	case err != nil:
 		return nil, err
 	case !isZlibHeader(header[0], header[1]):
-		if d.raw == nil {
-			d.raw = flate.NewReader(in)
-		}
-		return d.raw, d.raw.(flate.Resetter).Reset(in, nil)
+		return d.raw.start(in)
 	case d.zlib == nil:
 		d.zlib, err = zlib.NewReader(in)
 		return d.zlib, err
@@ -67,19 +80,33 @@ func isZlibHeader(method, flags byte) bool {
 	return method&0x8f == 0x08 && (uint(method)<<8|uint(flags))%31 == 0
 }
 
-type brotliDecoder struct{ brotli brotli.Reader }
+type brotliDecoder struct {
+	brotli  brotli.Reader
+	decoded bool // some content
+}
 
 func (d *brotliDecoder) start(in *bufio.Reader) (io.Reader, error) {
-	return &d.brotli, d.brotli.Reset(in)
+	d.decoded = false
+	return d, d.brotli.Reset(in)
 }
 
-type zstdDecoder struct{ zstd *zstd.Decoder }
+func (*brotliDecoder) continues([]byte) bool { return false }
 
-func (d *zstdDecoder) start(in *bufio.Reader) (r io.Reader, err error) {
-	if d.zstd != nil {
-		return d.zstd, d.zstd.Reset(in)
+func (d *brotliDecoder) Read(p []byte) (int, error) {
+	n, err := d.brotli.Read(p)
+	d.decoded = d.decoded || n > 0
+	// A single byte such as "3" is a whole, empty stream. If more follows it,
+	// the body is far more likely text under the wrong label.
+	if err != nil && d.decoded && errors.Is(err, errBehindBrotli()) {
+		err = io.EOF
 	}
-	// A concurrency of one starts no goroutine, so the decoder needs no Close.
-	d.zstd, err = zstd.NewReader(in, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
-	return d.zstd, err
+	return n, err
 }
+
+// errBehindBrotli is the library's error for bytes behind a whole stream, which
+// it does not export.
+var errBehindBrotli = sync.OnceValue(func() error {
+	const emptyStream = "\x06"
+	_, err := io.ReadAll(brotli.NewReader(strings.NewReader(emptyStream + "\n")))
+	return err
+})

@@ -10,10 +10,16 @@ import (
 	"github.com/asynchttp/asynchttp/internal/fault"
 )
 
-// inputSize is how much a layer reads at a time: one full TLS record.
-const inputSize = 16 << 10
+const (
+	// inputSize is how much a layer reads at a time: one full TLS record.
+	inputSize = 16 << 10
 
-var errTrailingBytes = errors.New("bytes follow the end of the stream")
+	// maxIgnored bounds a gzip name or comment, and the bytes behind the last
+	// stream. They decode to nothing, so no limit on the body would stop them.
+	maxIgnored = 1 << 20
+)
+
+var errTooMuchIgnored = errors.New("more than 1 MiB of comment or of trailing bytes")
 
 // layer undoes one coding. It ends only where its source does, and tells the
 // source's errors from those of the data.
@@ -51,7 +57,8 @@ func (l *layer) Read(p []byte) (n int, err error) {
 				return 0, err
 			}
 		}
-		if n, err = l.content.Read(p); err == io.EOF {
+		n, err = l.content.Read(p)
+		if err == io.EOF {
 			l.content = nil
 		} else if err != nil {
 			return n, l.explain(err)
@@ -65,15 +72,26 @@ func (l *layer) nextStream() (err error) {
 	if _, err := l.in.Peek(1); err != nil {
 		return err
 	}
-	// gzip may have many members. The zstd decoder joins frames by itself.
-	if l.begun && l.format != formatGzip {
-		return l.explain(errTrailingBytes)
+	if l.begun {
+		if next, _ := l.in.Peek(magicLen); !l.decoder.continues(next) {
+			return l.skipRest()
+		}
 	}
 	l.begun = true
-	if l.content, err = l.decoder.start(l.in); err != nil {
+	l.content, err = l.decoder.start(l.in)
+	if err != nil {
 		return l.explain(err)
 	}
 	return nil
+}
+
+// skipRest ignores what follows the last stream, as browsers do: scripts leave
+// newlines and footers there. It returns how the source ended.
+func (l *layer) skipRest() error {
+	if _, err := l.in.Discard(maxIgnored + 1); err != nil {
+		return err
+	}
+	return l.explain(errTooMuchIgnored)
 }
 
 // explain turns a decoder's error into the caller's.

@@ -2,6 +2,7 @@ package coding
 
 import (
 	"bytes"
+	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
@@ -114,9 +115,8 @@ func TestCorruptDataIsAProtocolErrorAndSpoilsNoDecoder(t *testing.T) {
 	eachEncoding(t, func(t *testing.T, e encoding) {
 		wire := e.encode(body)
 		bad := map[string][]byte{
-			"garbage":          bytes.Repeat([]byte{0xff}, 64),
-			"one byte behind":  slices.Concat(wire, []byte("\n")),
-			"more bytes after": slices.Concat(wire, []byte("<!-- served in 3 ms -->")),
+			"garbage":      bytes.Repeat([]byte{0xff}, 64),
+			"endless tail": slices.Concat(wire, make([]byte, 2*maxIgnored)),
 		}
 		if e.name != asRaw.name && e.name != asBrotli.name {
 			bad["wrong checksum"] = slices.Concat(wire[:len(wire)-1], []byte{^wire[len(wire)-1]})
@@ -130,6 +130,59 @@ func TestCorruptDataIsAProtocolErrorAndSpoilsNoDecoder(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestBytesBehindAWholeStreamAreIgnored(t *testing.T) {
+	eachEncoding(t, func(t *testing.T, e encoding) {
+		for _, body := range [][]byte{jsonOf(1), jsonOf(200_000), make([]byte, 300_000)} {
+			for _, tail := range []string{"\n", "\r\n", "<!-- served in 3 ms -->", string(make([]byte, 100_000))} {
+				wire := slices.Concat(e.encode(body), []byte(tail))
+				for _, src := range []io.Reader{bytes.NewReader(wire), iotest.OneByteReader(bytes.NewReader(wire))} {
+					if got, err := io.ReadAll(e.chain().NewReader(src)); err != nil || !bytes.Equal(got, body) {
+						t.Errorf("%d bytes and %.20q: read %d, %v", len(body), tail, len(got), err)
+					}
+				}
+			}
+		}
+	})
+}
+
+func TestTextThatBeginsLikeAnEmptyBrotliStreamIsNoEmptyBody(t *testing.T) {
+	if _, err := readAll(asBrotli.chain(), []byte("3 items")); !errors.Is(err, fault.ErrProtocol) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAGzipHeaderMayHoldLongFields(t *testing.T) {
+	withFields := func(size int) []byte {
+		var wire bytes.Buffer
+		w := gzip.NewWriter(&wire)
+		w.Name, w.Comment, w.Extra = strings.Repeat("n", size), strings.Repeat("c", size), make([]byte, min(size, 60_000))
+		must(w.Write([]byte("text")))
+		return must(&wire, w.Close()).Bytes()
+	}
+	for _, size := range []int{1, 600, 100_000} {
+		if got, err := readAll(Gzip, withFields(size)); string(got) != "text" || err != nil {
+			t.Errorf("fields of %d bytes: got %q, %v", size, got, err)
+		}
+	}
+	wire := withFields(3)
+	for cut := 1; cut < len(wire); cut++ {
+		if _, err := readAll(Gzip, wire[:cut]); !isTruncation(err) {
+			t.Errorf("cut at %d: %v", cut, err)
+		}
+	}
+	if _, err := readAll(Gzip, withFields(maxIgnored)); !errors.Is(err, errTooMuchIgnored) {
+		t.Errorf("fields past the limit: %v", err)
+	}
+}
+
+func TestSkippableZstdFramesAreSkipped(t *testing.T) {
+	skippable := []byte("\x53\x2a\x4d\x18\x02\x00\x00\x00hi")
+	wire := slices.Concat(skippable, asZstd.encode([]byte("one,")), skippable, asZstd.encode([]byte("two")))
+	if got, err := readAll(asZstd.chain(), wire); string(got) != "one,two" || err != nil {
+		t.Errorf("got %q, %v", got, err)
+	}
 }
 
 func TestClosingMidwaySpoilsNoDecoder(t *testing.T) {

@@ -40,7 +40,8 @@ func (p *Parser) nextChunk(in []byte) (ev Event, data, rest []byte, err error) {
 		ev, rest, err = p.nextTrailer(in)
 		return ev, nil, rest, err
 	}
-	if ev, data, rest = p.nextData(in); p.remaining == 0 {
+	ev, data, rest = p.nextData(in)
+	if p.remaining == 0 {
 		p.chunk = atDataCR
 	}
 	return ev, data, rest, nil

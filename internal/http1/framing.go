@@ -14,6 +14,7 @@ type framing struct {
 	timeout   uint32 // Keep-Alive: timeout=, in seconds
 	hasLength bool
 	chunked   bool
+	oddCoding bool // Transfer-Encoding is other than one chunked
 	encoded   bool
 	close     bool // Connection: close, or a timeout of 0
 	persist   bool // Connection: keep-alive
@@ -52,21 +53,23 @@ func (f *framing) noteLength(value []byte) {
 	}
 }
 
-// noteTransferEncoding accepts chunked, once. The client offers no other
-// transfer coding, and would pass such bytes on as if they were the body.
+// noteTransferEncoding refuses a real coding other than chunked: the client
+// offers none, and would pass such bytes on as if they were the body. Gateways
+// do repeat chunked, and old servers say identity. Those are read as browsers
+// read them, but something on the way may disagree, so the connection is spent.
 func (f *framing) noteTransferEncoding(value []byte) {
 	for coding := range elements(value) {
-		if len(coding) == 0 {
-			continue
-		}
-		if f.chunked || !equalFold(coding, "chunked") {
+		switch {
+		case len(coding) == 0:
+		case equalFold(coding, "chunked"):
+			f.oddCoding, f.chunked = f.oddCoding || f.chunked, true
+		case equalFold(coding, "identity"):
+			f.oddCoding = true
+		default:
 			f.err = errTransferEncoding
 		}
-		f.chunked = true
 	}
-	if !f.chunked {
-		f.err = errTransferEncoding
-	}
+	f.oddCoding = f.oddCoding || !f.chunked
 }
 
 func (f *framing) noteKeepAlive(value []byte) {
@@ -104,7 +107,8 @@ func parseDecimal(b []byte) (n int64, ok bool) {
 		if !isDigit(c) || n > math.MaxInt64/10 {
 			return 0, false
 		}
-		if n = n*10 + int64(c-'0'); n < 0 {
+		n = n*10 + int64(c-'0')
+		if n < 0 {
 			return 0, false
 		}
 	}

@@ -20,7 +20,8 @@ const (
 
 func parseHead(b []byte, head *codec.Response, f *framing) (rest []byte, err error) {
 	*head = codec.Response{}
-	if b, err = parseStatusLine(b, head); err != nil {
+	b, err = parseStatusLine(b, head)
+	if err != nil {
 		return nil, err
 	}
 	head.Header, rest, err = parseFields(b, f)
@@ -50,7 +51,8 @@ func parseStatusLine(b []byte, head *codec.Response) (rest []byte, err error) {
 	}
 	const digits = 3
 	for _, c := range code[:min(len(code), digits)] {
-		if head.Status = head.Status*10 + int(c-'0'); !isDigit(c) || head.Status == 0 {
+		head.Status = head.Status*10 + int(c-'0')
+		if !isDigit(c) || head.Status == 0 {
 			return nil, errStatusLine
 		}
 	}
@@ -74,7 +76,8 @@ func parseFields(b []byte, f *framing) (h field.List, rest []byte, err error) {
 	lineEnds := 0 // the CRs that are in their place
 	for rest = b; startsField(rest); {
 		var name []byte
-		if name, rest, err = cutName(rest); err != nil {
+		name, rest, err = cutName(rest)
+		if err != nil {
 			return h, nil, err
 		}
 		end := bytes.IndexByte(rest, '\n')
@@ -82,7 +85,8 @@ func parseFields(b []byte, f *framing) (h field.List, rest []byte, err error) {
 			return h, nil, errIncomplete
 		}
 		value := rest[:end]
-		if rest = rest[end+1:]; len(rest) > 0 && isBlank(rest[0]) {
+		rest = rest[end+1:]
+		if len(rest) > 0 && isBlank(rest[0]) {
 			return parseFolded(b, f)
 		}
 		if end > 0 && value[end-1] == '\r' {
@@ -95,7 +99,8 @@ func parseFields(b []byte, f *framing) (h field.List, rest []byte, err error) {
 	if bytes.Count(lines, []byte{'\r'}) != lineEnds || bytes.IndexByte(lines, 0) >= 0 {
 		return h, nil, errLineByte
 	}
-	if _, rest, err = cutLine(rest); err != nil {
+	_, rest, err = cutLine(rest)
+	if err != nil {
 		return h, nil, err
 	}
 	return field.Received(lines), rest, nil
@@ -109,12 +114,14 @@ func parseFolded(b []byte, f *framing) (h field.List, rest []byte, err error) {
 		last = !startsField(b)
 		continues := !last && isBlank(b[0])
 		if !last && !continues { // only a value may be folded, not a name
-			if _, _, err = cutName(b); err != nil {
+			_, _, err = cutName(b)
+			if err != nil {
 				return h, nil, err
 			}
 		}
 		var line []byte
-		if line, b, err = cutLine(b); err != nil {
+		line, b, err = cutLine(b)
+		if err != nil {
 			return h, nil, err
 		}
 		if continues {
@@ -133,7 +140,8 @@ func startsField(b []byte) bool { return len(b) > 0 && b[0] != '\r' && b[0] != '
 // tokens, so only one that might hide another behind a control is refused.
 func cutName(b []byte) (name, rest []byte, err error) {
 	for i := 0; ; i++ {
-		switch i = indexControlOr(b, i, ':'); {
+		i = indexControlOr(b, i, ':')
+		switch {
 		case i == len(b):
 			return nil, nil, errIncomplete
 		case b[i] == ':' && i > 0 && !isBlank(b[0]):
@@ -148,7 +156,8 @@ func cutName(b []byte) (name, rest []byte, err error) {
 func cutLine(b []byte) (line, rest []byte, err error) {
 	b = trimLeft(b)
 	for i := 0; ; i++ {
-		switch i = indexControlOr(b, i, 0); {
+		i = indexControlOr(b, i, 0)
+		switch {
 		case i+1 < len(b) && b[i] == '\r' && b[i+1] == '\n':
 			return trimRight(b[:i]), b[i+2:], nil
 		case i == len(b) || i+1 == len(b) && b[i] == '\r':

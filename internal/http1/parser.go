@@ -72,7 +72,7 @@ type Parser struct {
 	chunk     chunkState
 	reusable  bool
 
-	toHead, toConnect, toUpgrade bool // what the response answers
+	toHead, toConnect, toUpgrade, toBody bool // what the response answers
 }
 
 // Reset prepares p for the response to r, which it does not retain.
@@ -88,6 +88,7 @@ func (p *Parser) Reset(r *codec.Request, maxHeadBytes int64) {
 	p.maxSection, p.allowance = maxHeadBytes, maxHeadBytes
 	p.reusable = !r.Close
 	p.toHead, p.toConnect, p.toUpgrade = r.Method == http.MethodHead, r.Method == http.MethodConnect, r.Upgrade
+	p.toBody = r.Length != 0
 }
 
 // Release gives back any buffer and forgets the head and the trailer. Reusable
@@ -109,7 +110,8 @@ func (p *Parser) Next(in []byte) (ev Event, data, rest []byte, err error) {
 	case inHead:
 		ev, rest, err = p.nextHead(in)
 	case inSizedBody:
-		if ev, data, rest = p.nextData(in); p.remaining == 0 {
+		ev, data, rest = p.nextData(in)
+		if p.remaining == 0 {
 			p.state = complete
 		}
 	case inBodyUntilClose:
@@ -164,7 +166,8 @@ func (p *Parser) KeepAlive() time.Duration { return time.Duration(p.keepAlive) *
 
 func (p *Parser) nextHead(in []byte) (Event, []byte, error) {
 	for p.partial == nil && len(in) > 0 && (in[0] == '\r' || in[0] == '\n') {
-		if p.stray++; p.stray > maxStrayBytes {
+		p.stray++
+		if p.stray > maxStrayBytes {
 			return NeedMore, nil, errNotHTTP
 		}
 		in = in[1:]
@@ -195,8 +198,10 @@ func (p *Parser) nextHead(in []byte) (Event, []byte, error) {
 func (p *Parser) startBody(f *framing) error {
 	head := &p.head
 	old := head.Proto == http10
-	reusable := !f.close && (f.persist || !old)
+	reusable := !f.close && !f.oddCoding && (f.persist || !old)
 	switch {
+	case p.toConnect && p.toBody && head.Status/100 == 2:
+		p.state, reusable, head.Length = inBodyUntilClose, false, codec.UnknownLength
 	case head.Status == http.StatusSwitchingProtocols || p.toConnect && head.Status/100 == 2:
 		p.state, reusable = complete, false
 	case p.toHead || head.Status == http.StatusNotModified:

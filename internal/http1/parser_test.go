@@ -65,6 +65,9 @@ var framingCases = []struct {
 	{"padded chunk size", get, chunked + "000000000000000000b\t; a=\"b;\"\r\n\r\n0\r\n\r\nabcd\r\n00;z\r\n\r\nx", -1, "\r\n0\r\n\r\nabcd", "x", true},
 	{"folded chunked", get, ok + "transfer-encoding: ,\r\n CHUNKED\r\n\r\n0\r\n\r\n", -1, "", "", true},
 	{"chunked and sized", get, ok + "Content-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\n\r\n", -1, "ok", "", false},
+	{"chunked twice", get, ok + "Transfer-Encoding: chunked\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\n\r\n", -1, "ok", "", false},
+	{"identity", get, ok + "Transfer-Encoding: identity\r\nContent-Length: 2\r\n\r\nok", 2, "ok", "", false},
+	{"no coding", get, ok + "Transfer-Encoding:\r\nContent-Length: 2\r\n\r\nok", 2, "ok", "", false},
 	{"chunked in 1.0", get, "HTTP/1.0 200 OK\r\nConnection: keep-alive\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n0\r\n\r\n", -1, "a", "", false},
 	{"framing in a trailer", get, chunked + "0\r\nContent-Length: x\r\nTransfer-Encoding: y\r\n\r\n", -1, "", "", true},
 	{"sized HEAD", codec.Request{Method: "HEAD"}, ok + "Content-Length: 9\r\n\r\n", 0, "", "", true},
@@ -163,11 +166,8 @@ var malformed = map[string]error{
 	ok + "Content-Length: 9223372036854775808\n\n":      errContentLength,
 	ok + "Content-Length: 18446744073709551617\n\n":     errContentLength,
 
-	ok + "Transfer-Encoding:\r\n\r\n":                  errTransferEncoding,
-	ok + "Transfer-Encoding: identity\r\n" + empty:     errTransferEncoding,
-	ok + "Transfer-Encoding: gzip, chunked\r\n\r\n":    errTransferEncoding,
-	ok + "Transfer-Encoding: chunked, gzip\r\n\r\n":    errTransferEncoding,
-	ok + "Transfer-Encoding: chunked, chunked\r\n\r\n": errTransferEncoding,
+	ok + "Transfer-Encoding: gzip, chunked\r\n\r\n": errTransferEncoding,
+	ok + "Transfer-Encoding: chunked, gzip\r\n\r\n": errTransferEncoding,
 
 	chunked + "\r\n":                errChunkSize,
 	chunked + " 1":                  errChunkSize,

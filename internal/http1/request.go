@@ -9,8 +9,8 @@ import (
 
 const crlf = "\r\n"
 
-// AppendRequest appends the head of r. A body of unknown length must follow in
-// chunks, and any other as it is.
+// AppendRequest appends the head of r. Its body must follow in chunks if
+// r.Chunked says so, and otherwise as it is.
 func AppendRequest(dst []byte, r *codec.Request) []byte {
 	dst = append(append(dst, r.Method...), ' ')
 	dst = append(append(dst, r.Target...), " HTTP/1.1\r\nHost: "...)
@@ -21,7 +21,7 @@ func AppendRequest(dst []byte, r *codec.Request) []byte {
 	case r.AnnouncesLength():
 		dst = append(dst, "Content-Length: "...)
 		dst = append(strconv.AppendInt(dst, r.Length, 10), crlf...)
-	case r.Length == codec.UnknownLength:
+	case r.Chunked():
 		dst = append(dst, "Transfer-Encoding: chunked\r\n"...)
 	}
 	return append(dst, crlf...)

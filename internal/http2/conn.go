@@ -130,9 +130,9 @@ func (c *Conn[T]) Retired() bool {
 // Ping asks the server for a sign of life.
 func (c *Conn[T]) Ping() { c.write(framePing, 0, 0, make([]byte, 8)) }
 
-// Pardon forgets the frames that have advanced no request. A user calls it as
+// ResetFloodCount forgets the frames that have advanced no request. A user calls it as
 // time passes, so that a server's keep-alive pings never add up to a flood.
-func (c *Conn[T]) Pardon() { c.idleFrames = 0 }
+func (c *Conn[T]) ResetFloodCount() { c.idleFrames = 0 }
 
 // Close ends the connection, and leaves a GOAWAY in Output. From then on Next
 // returns err.

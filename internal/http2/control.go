@@ -88,18 +88,20 @@ func (c *Conn[T]) onWindowUpdate(id, increment uint32) error {
 	c.spend(int(increment))
 	if id == 0 {
 		blocked := c.sendWindow == 0
-		if c.sendWindow += int64(increment); c.sendWindow > largestWindow {
+		c.sendWindow += int64(increment)
+		if c.sendWindow > largestWindow {
 			return errWindow
 		}
 		if blocked {
 			c.event = Event[T]{Kind: Window}
 		}
 	} else if s := c.streams[id]; s != nil {
-		if s.credit += int64(increment); c.initialWindow+s.credit > largestWindow {
+		s.credit += int64(increment)
+		if c.initialWindow+s.credit > largestWindow {
 			return errWindow
 		}
 		if s.sending {
-			c.event = Event[T]{Kind: Window}
+			c.event = Event[T]{Kind: Window, Stream: s}
 		}
 	}
 	return nil

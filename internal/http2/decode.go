@@ -40,7 +40,8 @@ func (d *decoder) beginBlock(block []byte) (rest []byte, ok bool) {
 	d.position = 0
 	for len(block) > 0 && sizeUpdate.matches(block[0]) {
 		var size int
-		if size, block, ok = cutInt(block, sizeUpdate); !ok || size > tableSize {
+		size, block, ok = cutInt(block, sizeUpdate)
+		if !ok || size > tableSize {
 			return nil, false
 		}
 		d.table.resize(size)
@@ -75,12 +76,14 @@ func (d *decoder) cutField(block []byte) (name, value, rest []byte, ok bool) {
 
 	d.text = buffer.Append(emptied(d.text), name)
 	if index == 0 {
-		if rest, ok = d.cutText(rest); !ok {
+		rest, ok = d.cutText(rest)
+		if !ok {
 			return nil, nil, nil, false
 		}
 	}
 	split := len(d.text.B)
-	if rest, ok = d.cutText(rest); !ok {
+	rest, ok = d.cutText(rest)
+	if !ok {
 		return nil, nil, nil, false
 	}
 	name, value = d.text.B[:split], d.text.B[split:]
@@ -131,7 +134,8 @@ func cutInt(p []byte, form prefix) (n int, rest []byte, ok bool) {
 	if len(p) == 0 {
 		return 0, nil, false
 	}
-	if n = int(p[0] & form.mask); n < int(form.mask) {
+	n = int(p[0] & form.mask)
+	if n < int(form.mask) {
 		return n, p[1:], true
 	}
 	more, size := binary.Uvarint(p[1:])

@@ -2,6 +2,7 @@ package http2
 
 import (
 	"encoding/binary"
+	"fmt"
 	"hash/maphash"
 	"iter"
 	"strconv"
@@ -10,6 +11,7 @@ import (
 	"golang.org/x/net/http2/hpack"
 
 	"github.com/asynchttp/asynchttp/internal/codec"
+	"github.com/asynchttp/asynchttp/internal/fault"
 	"github.com/asynchttp/asynchttp/internal/field"
 )
 
@@ -59,18 +61,37 @@ func (e *encoder) resize(allowed uint32) {
 	e.table.resize(limit)
 }
 
+var errTarget = fmt.Errorf("%w: HTTP/2 needs a path that begins with a slash", fault.ErrInvalidRequest)
+
+// pathOf returns the :path of req. HTTP/2 has no absolute form, so such a target
+// loses its scheme and host (RFC 9113, section 8.3.1).
+func pathOf(req *codec.Request) (string, error) {
+	if strings.HasPrefix(req.Target, "/") || req.Target == "*" || req.Method == "CONNECT" {
+		return req.Target, nil
+	}
+	_, rest, absolute := strings.Cut(req.Target, "://")
+	if !absolute {
+		return "", errTarget
+	}
+	if end := strings.IndexAny(rest, "/?"); end >= 0 {
+		return "/" + strings.TrimPrefix(rest[end:], "/"), nil
+	}
+	return "/", nil
+}
+
 // appendRequest appends the header block of req.
-func (e *encoder) appendRequest(dst []byte, req *codec.Request) []byte {
+func (e *encoder) appendRequest(dst []byte, req *codec.Request, path string) []byte {
 	dst = e.appendSizeUpdates(dst)
 	rest := *req
-	if rest.Target = ""; len(e.lastBlock) == 0 || e.table.version != e.lastVersion || rest != e.last {
+	rest.Target = ""
+	if len(e.lastBlock) == 0 || e.table.version != e.lastVersion || rest != e.last {
 		e.last, e.lastVersion = rest, e.table.version
 		e.encodeLast()
 	}
 	dst = append(dst, e.lastBlock[:e.pathAt]...)
 	if req.Method != "CONNECT" {
 		// Paths seldom repeat, so they are not worth indexing or compressing.
-		dst = appendPlain(appendInt(dst, literal, staticPath), req.Target)
+		dst = appendPlain(appendInt(dst, literal, staticPath), path)
 	}
 	dst = append(dst, e.lastBlock[e.pathAt:]...)
 	if e.undecided || cap(e.lastBlock) > maxRememberedRequest {
@@ -98,7 +119,8 @@ func (e *encoder) encodeLast() {
 }
 
 func (e *encoder) forgetLast() {
-	if e.last, e.lastBlock = (codec.Request{}), e.lastBlock[:0]; cap(e.lastBlock) > maxRememberedRequest {
+	e.last, e.lastBlock = (codec.Request{}), e.lastBlock[:0]
+	if cap(e.lastBlock) > maxRememberedRequest {
 		e.lastBlock = nil
 	}
 }
@@ -116,7 +138,8 @@ func (e *encoder) appendSizeUpdates(dst []byte) []byte {
 	if !e.resized {
 		return dst
 	}
-	if e.resized = false; e.smallest < e.table.limit {
+	e.resized = false
+	if e.smallest < e.table.limit {
 		dst = appendInt(dst, sizeUpdate, e.smallest)
 	}
 	return appendInt(dst, sizeUpdate, e.table.limit)
@@ -160,7 +183,8 @@ func requestFields(req *codec.Request) iter.Seq2[string, string] {
 func allowedFields(header field.List) iter.Seq2[string, string] {
 	return func(yield func(string, string) bool) {
 		for name, value := range header.All() {
-			if value = trimSpace(value); !connectionSpecific(name, value) && !yield(name, value) {
+			value = trimSpace(value)
+			if !connectionSpecific(name, value) && !yield(name, value) {
 				return
 			}
 		}
@@ -198,7 +222,8 @@ func (e *encoder) appendField(dst, name []byte, value string) []byte {
 	default:
 		e.undecided = true
 	}
-	if dst = appendInt(dst, form, index); index == 0 {
+	dst = appendInt(dst, form, index)
+	if index == 0 {
 		dst = appendText(dst, string(name))
 	}
 	return appendText(dst, value)

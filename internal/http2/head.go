@@ -62,10 +62,12 @@ func (r *headReader) decode(block []byte, h *head) error {
 	block, ok := r.beginBlock(block)
 	for ok && len(block) > 0 {
 		var name, value []byte
-		if name, value, block, ok = r.cutField(block); !ok {
+		name, value, block, ok = r.cutField(block)
+		if !ok {
 			break
 		}
-		switch h.size += len(name) + len(value) + fieldOverhead; {
+		h.size += len(name) + len(value) + fieldOverhead
+		switch {
 		case h.size > r.floodLimit():
 			return errHeaderFlood
 		case h.fault != nil: // the rest is decoded for the sake of the table

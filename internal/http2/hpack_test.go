@@ -71,7 +71,7 @@ func TestHPACKReadsWhatTheEncoderWrites(t *testing.T) {
 				req.Header.Add(strings.ToUpper(f.Name), f.Value)
 			}
 			// hpack.Decoder takes a second size update only as a block of its own.
-			block := e.appendRequest(nil, req)
+			block := e.appendRequest(nil, req, req.Target)
 			if sizeUpdate.matches(block[0]) {
 				_, rest, _ := cutInt(block, sizeUpdate)
 				if _, err := d.DecodeFull(block[:len(block)-len(rest)]); err != nil {
@@ -110,7 +110,7 @@ func TestARepeatedRequestIsEncodedForTheTableAsItIsNow(t *testing.T) {
 			case "request":
 				req := request("GET", 0)
 				req.Header, req.Target = headers[i], fmt.Sprint("/", step)
-				got, ok := decodeAll(&d, e.appendRequest(nil, req))
+				got, ok := decodeAll(&d, e.appendRequest(nil, req, req.Target))
 				if !ok || got[1].Value != req.Authority || got[3].Value != req.Target || !sameFields(got[4:], lists[i]) {
 					t.Fatalf("decoded %v, %v; want %s and %v", got, ok, req.Target, lists[i])
 				}
@@ -138,14 +138,14 @@ func TestChangingValuesLeaveTheTableAlone(t *testing.T) {
 	for i := range 1000 {
 		req.Target = fmt.Sprint("/items/", i)
 		req.Header = field.NewList("X-Request-Id", fmt.Sprint(i), "X-Fixed", "value")
-		e.appendRequest(nil, req)
+		e.appendRequest(nil, req, req.Target)
 	}
 	if len(e.table.entries) > 8 { // four, and the odd collision of hashes
 		t.Errorf("the table has %d entries", len(e.table.entries))
 	}
-	e.appendRequest(nil, req)
-	e.appendRequest(nil, req)
-	if block := e.appendRequest(nil, req); len(block) > 6+len(req.Target)+6 {
+	e.appendRequest(nil, req, req.Target)
+	e.appendRequest(nil, req, req.Target)
+	if block := e.appendRequest(nil, req, req.Target); len(block) > 6+len(req.Target)+6 {
 		t.Errorf("a repeated head takes %d bytes", len(block))
 	}
 }

@@ -16,7 +16,7 @@ const (
 	Trailer                 // the trailer, in Head.Header
 	Reset                   // the stream failed with Err
 	Refused                 // the same, but the server has not acted on the request
-	Window                  // Write may take more of some stream; Stream is nil
+	Window                  // Write may take more of Stream or, if that is nil, of any
 	Limits                  // MaxStreams, Draining or every stream's window may have changed
 )
 
@@ -62,7 +62,10 @@ func (c *Conn[T]) Next(in []byte) (event *Event[T], rest []byte, err error) {
 		starved := false
 		if len(c.abandoned) > 0 {
 			c.abandonNext()
-		} else if in, starved, err = c.read(in); err != nil {
+		} else {
+			in, starved, err = c.read(in)
+		}
+		if err != nil {
 			c.Close(err)
 			break
 		}
@@ -183,13 +186,14 @@ func (c *Conn[T]) beginBody(size int) error {
 		return errPadding
 	}
 	c.step, c.left = stepBody, size
-	if c.recvWindow -= c.frame.length; c.recvWindow <= connWindow/2 {
+	c.recvWindow -= c.frame.length
+	if c.recvWindow <= connWindow/2 {
 		c.replies++
 		c.writeWord(frameWindowUpdate, 0, uint32(connWindow-c.recvWindow))
 		c.recvWindow = connWindow
 	}
 	if s := c.streams[c.frame.stream]; s != nil {
-		return c.admit(s, c.frame.length, size)
+		return c.checkData(s, c.frame.length, size)
 	}
 	if size > 0 || c.frame.has(flagEndStream) {
 		c.spend(frameHeaderLen + c.frame.length)
@@ -218,7 +222,8 @@ func (c *Conn[T]) onHeaders(f frame, p []byte) error {
 func (c *Conn[T]) onFragment(f frame, block []byte) error {
 	if f.kind == frameContinuation || !f.has(flagEndHeaders) {
 		c.block = buffer.Append(c.block, block)
-		if block = c.block.B; len(block) > c.heads.floodLimit() {
+		block = c.block.B
+		if len(block) > c.heads.floodLimit() {
 			return errHeaderFlood
 		}
 		if !f.has(flagEndHeaders) {
@@ -229,7 +234,8 @@ func (c *Conn[T]) onFragment(f frame, block []byte) error {
 	end := c.opening.has(flagEndStream)
 	c.opening = frame{}
 	var err error
-	if c.head, err = c.heads.read(block); err != nil {
+	c.head, err = c.heads.read(block)
+	if err != nil {
 		return err
 	}
 	if s := c.streams[f.stream]; s != nil {

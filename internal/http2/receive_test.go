@@ -265,7 +265,7 @@ func TestPardonedPingsNeverAddUpToAFlood(t *testing.T) {
 		repeat(maxIdleFrames/2, rawFrame(framePing, 0, 0, "12345678"))(p.script)
 		p.expect("")
 		p.Sent()
-		p.Pardon()
+		p.ResetFloodCount()
 	}
 }
 

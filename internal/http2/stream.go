@@ -48,6 +48,10 @@ func (s *Stream[T]) IsOpen() bool { return s.id != 0 }
 // Open queues the head of req on s, which must be closed. Unless req.Length is
 // 0, the body follows through Write. An error leaves the connection as it was.
 func (c *Conn[T]) Open(s *Stream[T], req *codec.Request) error {
+	path, err := pathOf(req)
+	if err != nil {
+		return err
+	}
 	if c.maxHeaderList != math.MaxInt64 && listSize(req) > c.maxHeaderList {
 		return fmt.Errorf("%w: its head exceeds the server's limit of %d bytes", fault.ErrInvalidRequest, c.maxHeaderList)
 	}
@@ -59,7 +63,7 @@ func (c *Conn[T]) Open(s *Stream[T], req *codec.Request) error {
 	c.nextID += 2
 
 	start := c.beginBlock()
-	c.out.B = c.encoder.appendRequest(c.out.B, req)
+	c.out.B = c.encoder.appendRequest(c.out.B, req, path)
 	c.endBlock(start, endStreamIf(!s.sending), s.id)
 	return nil
 }
@@ -85,6 +89,9 @@ func (c *Conn[T]) Write(s *Stream[T], p []byte, last bool) int {
 	return n
 }
 
+// HasWindow reports whether the connection's own window lets any stream Write.
+func (c *Conn[T]) HasWindow() bool { return c.sendWindow > 0 }
+
 // WriteTrailer completes the request, with a trailer if that has any fields.
 func (c *Conn[T]) WriteTrailer(s *Stream[T], trailer field.List) {
 	if trailer == (field.List{}) {
@@ -98,7 +105,8 @@ func (c *Conn[T]) WriteTrailer(s *Stream[T], trailer field.List) {
 }
 
 func (c *Conn[T]) endRequest(s *Stream[T]) {
-	if s.sending = false; s.complete {
+	s.sending = false
+	if s.complete {
 		c.forget(s)
 	}
 }
@@ -193,9 +201,9 @@ func (c *Conn[T]) onHead(s *Stream[T], h *head, end bool) error {
 	return nil
 }
 
-// admit checks a DATA frame of the given length, of which size bytes are body,
+// checkData checks a DATA frame of the given length, of which size bytes are body,
 // before any of it is passed on.
-func (c *Conn[T]) admit(s *Stream[T], length, size int) error {
+func (c *Conn[T]) checkData(s *Stream[T], length, size int) error {
 	switch {
 	case length > s.window:
 		return errOverrun
@@ -215,7 +223,7 @@ func (c *Conn[T]) admit(s *Stream[T], length, size int) error {
 	return nil
 }
 
-// onData takes a piece of an admitted frame.
+// onData takes a piece of a frame that checkData has passed.
 func (c *Conn[T]) onData(s *Stream[T], p []byte, end bool) {
 	if s.due != codec.UnknownLength {
 		s.due -= int64(len(p))

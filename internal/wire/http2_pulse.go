@@ -52,7 +52,7 @@ func (d *http2Driver) heard(now clock.Time) {
 	p.heardAt, p.pingedAt = now, 0
 	if now.Sub(p.pardonedAt) >= pardonEvery {
 		p.pardonedAt = now
-		d.codec.Pardon()
+		d.codec.ResetFloodCount()
 	}
 }
 

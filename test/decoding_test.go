@@ -103,6 +103,27 @@ func TestEveryCodingIsOfferedAndDecoded(t *testing.T) {
 	})
 }
 
+func TestWhatBrowsersIgnoreAroundACompressedBodyIsIgnored(t *testing.T) {
+	want := patterned(10_000)
+	commented := coding{"gzip", func(w io.Writer) io.WriteCloser {
+		encoder := gzip.NewWriter(w)
+		encoder.Comment = strings.Repeat("c", 600)
+		return encoder
+	}}
+	over(t, all, func(e *env) {
+		c := e.client(Config{})
+		for _, coding := range append([]coding{commented}, codings...) {
+			o := e.serveCoded(coding.name, append(coding.encode(want), '\n'))
+			for way, consume := range consumers {
+				_, body, err := consume(e, c, &Request{URL: o.URL})
+				e.check(err)
+				equal(e, coding.name+" by "+way, bytes.Equal(body, want), true)
+			}
+			equal(e, "connections", o.accepted.Load(), 1)
+		}
+	})
+}
+
 func TestADamagedCodingIsNeverASuccess(t *testing.T) {
 	over(t, all, func(e *env) {
 		c := e.client(Config{})

@@ -81,14 +81,14 @@ func TestHTTP2UploadsRunWhileTheResponseIsRead(t *testing.T) {
 	})
 }
 
-func TestHTTP2AnEarlyResponseStandsWhateverBecomesOfTheUpload(t *testing.T) {
+func TestHTTP2AnEarlyResponseStandsIfTheServerWantsNoMore(t *testing.T) {
 	for name, tc := range map[string]struct {
 		status string
 		then   func(*h2Peer, uint32)
 	}{
 		"refused":  {"413", func(p *h2Peer, _ uint32) { h2Next[*http2.RSTStreamFrame](p) }},
 		"NO_ERROR": {"200", func(p *h2Peer, id uint32) { p.step(p.WriteRSTStream(id, http2.ErrCodeNo)) }},
-		"unread":   {"200", func(p *h2Peer, _ uint32) { h2Next[*http2.RSTStreamFrame](p) }},
+		"CANCEL":   {"200", func(p *h2Peer, id uint32) { p.step(p.WriteRSTStream(id, http2.ErrCodeCancel)) }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			over(t, h2Only, func(e *env) {
@@ -130,5 +130,45 @@ func TestHTTP2FinishesAnUploadThatTheServerAcceptedEarly(t *testing.T) {
 		c := e.client(Config{})
 		equal(e, "status", e.succeeds(c.Execute(&Request{Method: "PUT", URL: server.URL, Body: make([]byte, size)})).StatusCode, 202)
 		equal(e, "bytes uploaded", receive(e, total), size)
+	})
+}
+
+func TestHTTP2AStreamCanEndWhileTheConnectionsWindowIsShut(t *testing.T) {
+	over(t, h2Only, func(e *env) {
+		shut := make(chan struct{})
+		server := h2Script(e, func(p *h2Peer) {
+			p.greet(http2.Setting{ID: http2.SettingInitialWindowSize, Val: 1 << 30})
+			for received := 0; received < 1<<16-1; {
+				received += len(h2Next[*http2.DataFrame](p).Data())
+			}
+			close(shut)
+			p.reply(h2Next[*http2.DataFrame](p).StreamID, "ok")
+		})
+		c := e.client(Config{Pool: PoolConfig{MaxPerRoute: 1}})
+		blocked := c.Execute(&Request{Method: "PUT", URL: server.URL, Body: make([]byte, 1<<20)})
+		defer blocked.Cancel()
+		receive(e, shut)
+		h2Body(e, c.Execute(&Request{Method: "PUT", URL: server.URL, BodyReader: oneShot(http.NoBody)}), "ok")
+	})
+}
+
+func TestHTTP2UploadsResumeWhenSettingsWidenTheirWindows(t *testing.T) {
+	over(t, h2Only, func(e *env) {
+		const uploads = 3
+		server := h2Script(e, func(p *h2Peer) {
+			p.greet(http2.Setting{ID: http2.SettingInitialWindowSize, Val: 1})
+			p.reply(p.request(), "ok")
+			for range uploads {
+				h2Next[*http2.DataFrame](p)
+			}
+			p.step(p.WriteSettings(http2.Setting{ID: http2.SettingInitialWindowSize, Val: 100}))
+			for range uploads {
+				rest := h2Next[*http2.DataFrame](p)
+				p.reply(rest.StreamID, string(rest.Data()))
+			}
+		})
+		for _, f := range h2Burst(h2Warm(e, server.URL), uploads, &Request{Method: "PUT", URL: server.URL, Body: []byte("body")}) {
+			h2Body(e, f, "ody")
+		}
 	})
 }

@@ -2,11 +2,9 @@ package test
 
 import (
 	"context"
-	"io"
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"golang.org/x/net/http2"
 
@@ -333,69 +331,5 @@ func TestHTTP2TellsTheServerWhatItDidWrong(t *testing.T) {
 		})
 		e.endsIn(e.client(Config{}).Execute(&Request{URL: server.URL}), asynchttp.ErrProtocol)
 		equal(e, "code", receive(e, told), http2.ErrCodeProtocol)
-	})
-}
-
-func TestHTTP2ASlowServerThatAnswersPingsKeepsItsConnection(t *testing.T) {
-	over(t, h2Only, func(e *env) {
-		server := h2FirstScript(e, func(p *h2Peer) {
-			patient := p.request()
-			for range 3 {
-				p.step(p.WritePing(true, h2Next[*http2.PingFrame](p).Data))
-			}
-			p.reply(patient, "late")
-		})
-		c := e.client(Config{Pool: PoolConfig{MaxPerRoute: 1}})
-		patient := c.Execute(&Request{URL: server.URL})
-		e.endsIn(c.Execute(&Request{URL: server.URL, Timeouts: Timeouts{Stall: moment}}), asynchttp.ErrStallTimeout)
-		h2Body(e, patient, "late")
-	})
-}
-
-func TestHTTP2LeavesADeadPathWhenRequestsKeepTimingOut(t *testing.T) {
-	over(t, h2Only, func(e *env) {
-		server := h2FirstScript(e, func(p *h2Peer) { p.reply(p.request(), "ok") })
-		c := h2Warm(e, server.URL)
-		e.eventually("a request succeeds", func() bool {
-			_, err := e.outcome(c.Execute(&Request{URL: server.URL, Timeouts: Timeouts{Total: 5 * moment}}))
-			return err == nil
-		})
-		e.eventually("the dead connection closes", func() bool { return server.Open() < server.Accepted() })
-	})
-}
-
-func TestHTTP2ClosesADeadPathAndResendsWhatWaitsOnIt(t *testing.T) {
-	over(t, h2Once, func(e *env) {
-		server := h2FirstScript(e, func(p *h2Peer) { p.reply(p.request(), "ok") })
-		c := h2Warm(e, server.URL)
-		get, post := c.Execute(&Request{URL: server.URL}), c.Execute(&Request{Method: "POST", URL: server.URL})
-		// Its timeout brings the PING forward.
-		e.endsIn(c.Execute(&Request{URL: server.URL, Timeouts: Timeouts{Head: time.Millisecond}}), asynchttp.ErrHeadTimeout)
-		h2Body(e, get, "ok")
-		e.mentions(e.fails(post, nil), "PING")
-	})
-}
-
-func TestHTTP2AnIdleConnectionAnswersPingsAndSendsNone(t *testing.T) {
-	over(t, h2Only, func(e *env) {
-		frames := make(chan http2.FrameHeader, 10)
-		server := h2FirstScript(e, func(p *h2Peer) {
-			p.reply(p.request(), "ok")
-			p.step(p.WritePing(false, [8]byte{}))
-			for !h2Next[*http2.PingFrame](p).IsAck() {
-			}
-			for frames <- (http2.FrameHeader{}); ; {
-				frames <- h2Next[*http2.PingFrame](p).FrameHeader
-			}
-		})
-		c := e.client(Config{Timeouts: Timeouts{Stall: 10 * moment}})
-		_, body, err := c.Open(&Request{URL: server.URL})
-		e.check(err)
-		must(io.ReadAll(body))
-		receive(e, frames)
-		for range 10 {
-			never(e, "a PING", frames)
-		}
-		e.idle(c, 1)
 	})
 }

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"go.uber.org/zap"
-	"golang.org/x/net/http2"
 
 	"github.com/asynchttp/asynchttp"
 	"github.com/asynchttp/asynchttp/test/internal/faulty"
@@ -128,88 +127,6 @@ func TestAnEarlyReplyEndsAnUpload(t *testing.T) {
 			resp := e.succeeds(c.Execute(&req))
 			equal(e, "StatusCode", resp.StatusCode, 413)
 			equal(e, "body", string(resp.Body), "too large\n")
-		}
-	})
-}
-
-// acceptsEarly starts a server that answers a request's head, after delay, with a
-// whole success. Then it calls then, and reports the body that it gets.
-func (e *env) acceptsEarly(delay time.Duration, then func(*faulty.Conn)) (url string, body <-chan string) {
-	got := make(chan string, 1)
-	if !e.http2 {
-		return e.script(func(c *faulty.Conn) {
-			req := c.Head()
-			time.Sleep(delay)
-			c.Send(okReply)
-			then(c)
-			body, _ := io.ReadAll(req.Body)
-			got <- string(body)
-		}).URL, got
-	}
-	return h2FirstScript(e, func(p *h2Peer) {
-		id := p.request()
-		time.Sleep(delay)
-		p.reply(id, "ok")
-		then(p.Conn)
-		var body []byte
-		defer func() { got <- string(body) }()
-		for {
-			switch f := h2Next[http2.Frame](p).(type) {
-			case *http2.RSTStreamFrame:
-				return
-			case *http2.DataFrame:
-				if body = append(body, f.Data()...); f.StreamEnded() {
-					return
-				}
-			}
-		}
-	}).URL, got
-}
-
-func TestAnUploadThatIsAcceptedEarlyOutlastsALateReplyAndASlowReader(t *testing.T) {
-	over(t, all, func(e *env) {
-		pause := 400 * time.Millisecond // longer than a server may take nothing
-		url, got := e.acceptsEarly(pause, func(*faulty.Conn) {})
-		if e.http2 {
-			pause += 2 * time.Second
-		}
-		slow := readerFunc(func([]byte) (int, error) { time.Sleep(pause); return 0, io.EOF })
-		body := io.MultiReader(strings.NewReader("bo"), slow, strings.NewReader("dy"))
-		e.succeeds(e.client(Config{}).Execute(&Request{Method: "PUT", URL: url, Header: expectContinue, BodyReader: body, ContentLength: 4}))
-		equal(e, "body", receive(e, got), "body")
-	})
-}
-
-func TestABlockedReaderDoesNotHoldAnEarlySuccessForEver(t *testing.T) {
-	over(t, all, func(e *env) {
-		put := func(stall time.Duration, then func(*faulty.Conn)) error {
-			url, _ := e.acceptsEarly(0, then)
-			_, err := e.outcome(e.client(Config{}).Execute(&Request{Method: "PUT", URL: url, BodyReader: e.blocked(), ContentLength: 4, Timeouts: Timeouts{Stall: stall}}))
-			return err
-		}
-		e.check(put(-1, func(c *faulty.Conn) { time.Sleep(moment); c.Close() }))
-		e.atSomePace(func(unit time.Duration) error { return put(unit, (*faulty.Conn).Hang) })
-	})
-}
-
-func TestClosingOpensReaderEndsTheLoanOfTheBody(t *testing.T) {
-	over(t, all, func(e *env) {
-		for _, streamed := range []bool{false, true} {
-			reused := make(chan struct{})
-			url, got := e.acceptsEarly(0, func(c *faulty.Conn) { c.Await(reused) })
-			c, body := e.client(Config{}), make([]byte, 16<<20)
-			req := &Request{Method: "PUT", URL: url, Body: body}
-			if streamed {
-				req = &Request{Method: "PUT", URL: url, BodyReader: bytes.NewReader(body), ContentLength: int64(len(body))}
-			}
-			_, reader, err := c.Open(req)
-			e.check(err)
-			must(io.ReadFull(reader, make([]byte, len("ok"))))
-			e.mentions(reader.Close(), "still reading")
-			equal(e, "Leased", c.Stats().Leased, 0)
-			body[len(body)-1] = 1
-			close(reused)
-			equal(e, "the server got the reused buffer", strings.Contains(receive(e, got), "\x01"), false)
 		}
 	})
 }

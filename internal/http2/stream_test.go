@@ -79,7 +79,7 @@ func TestUploadsObeyBothWindows(t *testing.T) {
 
 	p.set(http2.SettingInitialWindowSize, 4) // the window is now -6
 	_ = p.WriteWindowUpdate(1, 7)
-	p.expect("limits; window")
+	p.expect("limits; 1 window")
 	upload("0 SETTINGS end; 1 DATA 1")
 
 	p.set(http2.SettingInitialWindowSize, 1<<20)

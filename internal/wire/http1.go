@@ -5,20 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
+	"slices"
 	"sync/atomic"
 	"time"
 
-	"github.com/asynchttp/asynchttp/internal/buffer"
 	"github.com/asynchttp/asynchttp/internal/clock"
-	"github.com/asynchttp/asynchttp/internal/codec"
 	"github.com/asynchttp/asynchttp/internal/fault"
-	"github.com/asynchttp/asynchttp/internal/http1"
 	"github.com/asynchttp/asynchttp/reactor"
 )
 
-// linger is how long one direction of an exchange may stand still once the
-// other is over: an upload after an early success, or a reply after a failed write.
+// linger is how long a reply may take to follow a failed write, and a session to
+// confirm a write that a reply has outrun.
 const linger = 250 * time.Millisecond
 
 var (
@@ -26,105 +23,126 @@ var (
 	errClosedByPeer = fmt.Errorf("the server closed the connection without a reply: %w (%w)", io.ErrUnexpectedEOF, io.EOF)
 )
 
-// http1Driver carries one stream at a time. It reads while it writes, so that a
-// reply which comes early is never lost, and watches the connection when idle.
+// http1Driver serves a line of streams, one after another. It reads while it
+// writes, so that a reply which comes early is never lost, and watches the
+// connection when idle. Only pipelining makes the line longer than one.
 type http1Driver struct {
 	conn           *Connection
 	maxHeaderBytes int64
-	next           atomic.Pointer[Stream]
+	arrivals       arrivals
+	// busy says that the last turn left requests in a pipeline, or answered
+	// several, so a new one is likely to find company by waiting for the worker.
+	busy atomic.Bool
 
 	// The rest belongs to the turns.
-	stream   *Stream
-	parser   http1.Parser
+	line     []*Stream
+	begun    bool // sender and receiver are at work on line[0]
 	sender   http1Sender
-	status   int  // of the final head, or 0
-	sized    bool // the body's length is known, so it arrives unframed
-	answered bool // the response is complete
-	served   bool // a stream has finished on the connection
-	surplus  []byte
+	receiver http1Receiver
+	pipeline pipelineState
+	served   bool       // a stream has finished on the connection
 	provenAt clock.Time // when its probation ends
 }
 
-func (d *http1Driver) Capacity() int { return 1 }
+func (d *http1Driver) Capacity() int { return max(1, int(d.conn.Route().Pipeline)) }
 
 func (d *http1Driver) start(s *Stream) {
-	d.next.Store(s)
-	d.conn.Session.Wake()
+	d.arrivals.add(s)
+	if s.Pipeline != nil && d.busy.Load() {
+		d.conn.Session.Schedule()
+	} else {
+		d.conn.Session.Wake()
+	}
 }
 
 func (d *http1Driver) wake(*Stream) { d.conn.Session.Wake() }
 
 func (d *http1Driver) Turn(now clock.Time) {
-	if d.stream == nil {
-		s := d.next.Swap(nil)
-		if s == nil {
-			if err := d.disturbance(); err != nil {
-				d.conn.Session.CloseWith(err) // for a lease that is already on its way
-				d.conn.SetCapacity(0)
-			}
-			return
-		}
+	for s := range d.arrivals.take {
+		d.line = append(d.line, s)
+	}
+	if len(d.line) == 0 {
+		d.watchIdle()
+		return
+	}
+	company := len(d.line) > 1
+	for len(d.line) > 0 && d.serveFirst(now) {
+	}
+	if len(d.line) > 1 {
+		d.writeAhead(now)
+		d.checkWaiting(now)
+	}
+	d.receiver.dropInput()
+	if busy := company || len(d.line) > 0 && d.line[0].Pipeline != nil; busy != d.busy.Load() {
+		d.busy.Store(busy)
+	}
+}
+
+func (d *http1Driver) watchIdle() {
+	if err := disturbance(d.conn.Session); err != nil {
+		d.conn.Session.CloseWith(err) // for a lease that is already on its way
+		d.conn.SetCapacity(0)
+	}
+}
+
+// serveFirst moves the first stream as far as it can go, and reports whether it has ended.
+func (d *http1Driver) serveFirst(now clock.Time) (ended bool) {
+	s := d.line[0]
+	if !d.begun {
 		if d.holdsBack(now, s) {
-			d.next.Store(s)
-			return
-		}
-		if !d.begin(now, s) {
-			return
-		}
-	}
-	if done, err := d.advance(now); done || err != nil {
-		d.finish(now, err)
-	}
-}
-
-// disturbance returns an error if anything arrives when nothing should.
-func (d *http1Driver) disturbance() error {
-	session := d.conn.Session
-	if !session.MayRead() {
-		return nil
-	}
-	b := buffer.Get(1)
-	defer buffer.Put(b)
-	switch _, err := session.Read(b.B[:1]); {
-	case err == nil:
-		return errUnsolicited
-	case errors.Is(err, reactor.ErrWouldBlock):
-		return nil
-	case errors.Is(err, io.EOF):
-		return errClosedByPeer
-	default:
-		return err
-	}
-}
-
-// begin takes s, or ends it with nothing sent.
-func (d *http1Driver) begin(now clock.Time, s *Stream) bool {
-	if err := s.Exchange.Aborted(); err != nil {
-		d.conn.ReleaseConnection(true, d.parser.KeepAlive())
-		d.conn.Session.Wake() // to look at the idle connection
-		s.end(now, Result{Err: err})
-		return false
-	}
-	if s.Reused {
-		if !s.Request.Idempotent {
-			d.conn.Session.Probe() // it cannot be resent, so a close on its way is worth a system call
-		}
-		if err := d.disturbance(); err != nil {
-			d.conn.Session.Close()
-			d.conn.ReleaseConnection(false, 0)
-			s.end(now, Result{Err: err, Unanswered: true})
 			return false
 		}
+		if !s.Sent && d.turnsAway(now, s) {
+			return true
+		}
+		d.begin(now, s)
 	}
-	s.taken(now, d.conn)
-	d.stream, d.sender, d.status, d.sized, d.answered = s, http1Sender{}, 0, false, false
-	d.parser.Reset(s.Request, d.maxHeaderBytes)
-	return true
+	done, err := d.advance(now, s)
+	if done || err != nil {
+		d.finish(now, s, err)
+		return true
+	}
+	return false
 }
 
-// advance moves the stream as far as it can go now.
-func (d *http1Driver) advance(now clock.Time) (done bool, err error) {
-	s, session := d.stream, d.conn.Session
+// turnsAway ends s, with nothing sent, if it or the connection is no longer fit.
+func (d *http1Driver) turnsAway(now clock.Time, s *Stream) bool {
+	session := d.conn.Session
+	if s.Exchange.Aborted() != nil || d.pipeline.closing {
+		session.Wake() // to look at the idle connection
+		d.dismiss(now, 0)
+		return true
+	}
+	if !s.Reused && !d.served {
+		return false
+	}
+	if !s.Request.Idempotent {
+		session.Probe() // it cannot be resent, so a close on its way is worth a system call
+	}
+	err := disturbance(session)
+	if err != nil {
+		d.leave(now, s, false, Result{Err: err, Unanswered: true})
+	}
+	return err != nil
+}
+
+func (d *http1Driver) begin(now clock.Time, s *Stream) {
+	if s.Sent {
+		s.cameFirst(now)
+	} else if len(d.line) > 1 {
+		d.writeAhead(now)
+	}
+	if !s.Sent {
+		s.taken(now, d.conn)
+		d.pipeline.sent = 1
+	}
+	d.begun, d.sender = true, http1Sender{bodyEnded: s.Sent, done: s.Sent}
+	d.receiver.reset(s.Request, d.maxHeaderBytes)
+}
+
+// advance sends and receives for s, and applies its timeouts.
+func (d *http1Driver) advance(now clock.Time, s *Stream) (done bool, err error) {
+	session := d.conn.Session
 	if err := s.Exchange.Aborted(); err != nil {
 		return false, err
 	}
@@ -133,26 +151,17 @@ func (d *http1Driver) advance(now clock.Time) (done bool, err error) {
 	if !s.Sent {
 		d.sender.send(now, s, session)
 	}
-	if err := d.receive(now); err != nil {
+	if err := d.receive(now, s); err != nil {
 		return false, err
 	}
-	if d.answered && !d.worthFinishingUpload() {
-		return true, nil
+	if d.receiver.answered {
+		return d.finishSending(now, s)
 	}
 	d.sender.send(now, s, session)
-	if d.answered && d.sender.done {
-		return true, nil
-	}
+	d.flushAhead(now)
 
 	next, err := s.check(now, session)
-	if d.answered {
-		// With nothing to write, only a read shows that the server has gone.
-		giveUpAt := s.lingersUntil(d.sender.movedAt, linger)
-		if now >= giveUpAt || err != nil || d.sender.err != nil || s.starved && d.disturbance() != nil {
-			return true, nil
-		}
-		next = min(next, giveUpAt)
-	} else if d.sender.err != nil && s.FirstByteAt == 0 {
+	if d.sender.err != nil && s.FirstByteAt == 0 {
 		giveUpAt := d.sender.movedAt.Deadline(linger)
 		if now >= giveUpAt {
 			return false, d.sender.err
@@ -163,118 +172,48 @@ func (d *http1Driver) advance(now clock.Time) (done bool, err error) {
 	return false, err
 }
 
-// worthFinishingUpload is asked once the response is complete. It is true if the
-// session has the whole request and has only to say that it left, or if the
-// server accepted early, and is presumably still reading, a body with an end.
-func (d *http1Driver) worthFinishingUpload() bool {
-	if d.sender.done || !d.parser.Reusable() || d.surplus != nil {
-		return false
-	}
-	return d.sender.handedOver() || d.status < http.StatusMultipleChoices && d.stream.Request.Length != codec.UnknownLength
-}
-
-// receive reads until the session would block, the consumer falls behind, or the
-// response is complete.
-func (d *http1Driver) receive(now clock.Time) error {
-	s, session := d.stream, d.conn.Session
-	if d.answered || !session.MayRead() {
-		return nil
-	}
-	scratch := buffer.Get(readSize)
-	defer buffer.Put(scratch)
-	for !d.answered && (d.status == 0 || !s.Exchange.Paused()) {
-		var into []byte
-		if d.sized {
-			into = s.Exchange.Space()
-		}
-		if len(into) == 0 {
-			into = scratch.B[:readSize]
-		}
-		n, err := session.Read(into)
-		switch {
-		case err == nil:
-			if d.sender.handedOver() && d.sender.err == nil { // a reply can outrun the news that the request left
-				s.wroteRequest(now)
-			}
-			s.received(now, session)
-			if err = d.parse(into[:n]); !d.answered && !s.Exchange.Paused() {
-				s.flowing(now, session, n)
-			}
-		case errors.Is(err, reactor.ErrWouldBlock):
-			return nil
-		case errors.Is(err, io.EOF) && s.FirstByteAt == 0:
-			err = errClosedByPeer
-		case errors.Is(err, io.EOF):
-			err = d.parser.Finish()
-			d.answered = err == nil
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (d *http1Driver) parse(in []byte) error {
-	for s := d.stream; ; {
-		event, data, rest, err := d.parser.Next(in)
-		if in = rest; err != nil {
-			return err
-		}
-		switch event {
-		case http1.NeedMore:
-			return nil
-		case http1.Interim:
-			s.gotInterim(d.parser.Head())
-		case http1.Head:
-			head := d.parser.Head()
-			d.status, d.sized = head.Status, head.Length != codec.UnknownLength
-			err = s.gotHead(head)
-		case http1.Data:
-			err = s.Exchange.Data(data)
-		case http1.End:
-			if d.answered, d.sender.movedAt = true, s.progressAt; len(rest) > 0 {
-				d.surplus = bytes.Clone(rest)
-			}
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-	}
-}
-
-func (d *http1Driver) finish(now clock.Time, err error) {
-	s, session, surplus := d.stream, d.conn.Session, d.surplus
+// finish ends the first stream, which has begun.
+func (d *http1Driver) finish(now clock.Time, s *Stream, err error) {
+	r, session := &d.receiver, d.conn.Session
 	result := Result{Err: err}
-	reusable := false
-	if err == nil {
-		result.Trailer = d.parser.Trailer()
-		reusable = d.sender.done && d.parser.Reusable() && surplus == nil && d.disturbance() == nil
+	if r.answered {
+		result.Trailer = r.parser.Trailer()
 	} else {
 		result.Unanswered = s.FirstByteAt == 0 && connectionDied(err)
 		if d.sender.handedOver() && d.sender.err == nil { // a failure too can outrun the news that the request left
 			s.Phase = max(s.Phase, fault.PhaseHead)
 		}
 	}
-	keepAlive := d.parser.KeepAlive()
+	reusable := err == nil && d.sender.done && r.parser.Reusable() && !r.spoiled &&
+		(d.pipeline.sent > 1 || len(r.input) == 0 && disturbance(session) == nil)
+	d.judgePipeline(now, s, reusable, err)
 	d.watchProxy(now)
-	d.stream, d.surplus, d.served = nil, nil, true
-	d.parser.Release()
+	d.begun, d.served = false, true
+	r.parser.Release()
 	d.sender.release()
 
-	if err == nil && s.Hijack && s.Request.SwitchedBy(d.status) {
+	if err == nil && s.Hijack && s.Request.SwitchedBy(s.status) {
 		conn := reactor.NewConn(session)
-		result.Upgraded = upgraded{io.MultiReader(bytes.NewReader(surplus), conn), conn}
+		result.Upgraded = upgraded{io.MultiReader(bytes.NewReader(bytes.Clone(r.input)), conn), conn}
+		d.line = nil // such a request has the connection to itself
 		d.conn.Detach()
-	} else {
-		if reusable {
-			s.Trace.PutIdleConn()
-		} else {
-			session.Close()
-		}
-		d.conn.ReleaseConnection(reusable, keepAlive)
+		s.end(now, result)
+		return
 	}
+	d.leave(now, s, reusable, result)
+}
+
+// leave takes s from the front of the line, releases its lease and ends it.
+func (d *http1Driver) leave(now clock.Time, s *Stream, reusable bool, result Result) {
+	p := &d.pipeline
+	d.line, p.sent = slices.Delete(d.line, 0, 1), max(p.sent-1, 0)
+	if !reusable {
+		d.conn.Session.Close()
+		d.cutLine(now, 0)
+	} else if len(d.line) == 0 && !p.closing {
+		s.Trace.PutIdleConn()
+	}
+	d.conn.ReleaseConnection(reusable && !p.closing, d.receiver.parser.KeepAlive())
 	s.end(now, result)
 }
 

@@ -31,8 +31,8 @@ func (d *http1Driver) holdsBack(now clock.Time, s *Stream) bool {
 	}
 	timeLeft := min(s.Deadline, s.GiveUpAt) - now
 	d.provenAt = min(d.provenAt, now+timeLeft/probationShare)
-	if err := d.disturbance(); err != nil {
-		d.conn.Session.CloseWith(err) // for begin to find
+	if err := disturbance(d.conn.Session); err != nil {
+		d.conn.Session.CloseWith(err) // for turnsAway to find
 		return false
 	}
 	d.conn.Session.WakeAt(d.provenAt)

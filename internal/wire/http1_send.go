@@ -5,7 +5,6 @@ import (
 
 	"github.com/asynchttp/asynchttp/internal/buffer"
 	"github.com/asynchttp/asynchttp/internal/clock"
-	"github.com/asynchttp/asynchttp/internal/codec"
 	"github.com/asynchttp/asynchttp/internal/http1"
 	"github.com/asynchttp/asynchttp/reactor"
 )
@@ -19,12 +18,36 @@ const (
 	maxStagedBody = 24 << 10
 )
 
+// outgoing is bytes on their way to a session.
+type outgoing struct {
+	staged *buffer.Buffer // nil when there are none
+	offset int            // of the first unwritten byte
+}
+
+func (o *outgoing) flush(session *reactor.Session) error {
+	if o.staged == nil {
+		return nil
+	}
+	n, err := session.Write(o.staged.B[o.offset:])
+	o.offset += n
+	if err == nil {
+		o.release()
+	}
+	return err
+}
+
+func (o *outgoing) release() {
+	if o.staged != nil {
+		buffer.Put(o.staged)
+		*o = outgoing{}
+	}
+}
+
 // http1Sender writes one request. Framing goes through a staging buffer, and a
 // large body of known length straight from the caller's memory.
 type http1Sender struct {
-	staged    *buffer.Buffer
-	offset    int        // of the first unwritten byte in staged
-	movedAt   clock.Time // of the last write, or the end of the response
+	outgoing
+	movedAt   clock.Time // of the last write
 	err       error      // a failed write; the reply may still say why
 	headReady bool
 	bodyEnded bool // staged holds all that is left
@@ -46,9 +69,13 @@ func (w *http1Sender) send(now clock.Time, s *Stream, session *reactor.Session) 
 		w.done = true
 		s.wroteRequest(now)
 	} else if !errors.Is(err, reactor.ErrWouldBlock) {
-		w.err, w.movedAt = err, now
-		session.Wake() // to read what the failure left behind
+		w.fail(now, err, session)
 	}
+}
+
+func (w *http1Sender) fail(now clock.Time, err error, session *reactor.Session) {
+	w.err, w.movedAt = err, now
+	session.Wake() // to read what the failure left behind
 }
 
 // handedOver reports whether the session has the whole request.
@@ -76,7 +103,8 @@ func (w *http1Sender) write(now clock.Time, s *Stream, session *reactor.Session)
 		}
 		if len(direct) > 0 {
 			n, err := session.Write(direct)
-			if s.Exchange.Advance(n); err != nil {
+			s.Exchange.Advance(n)
+			if err != nil {
 				return err
 			}
 		}
@@ -87,7 +115,7 @@ func (w *http1Sender) write(now clock.Time, s *Stream, session *reactor.Session)
 // and is longer than limit.
 func (w *http1Sender) stageBody(s *Stream, limit int) (direct []byte) {
 	p, last := s.nextBody()
-	chunked := s.Request.Length == codec.UnknownLength
+	chunked := s.Request.Chunked()
 	if !chunked && len(p) > limit {
 		return p
 	}
@@ -100,7 +128,8 @@ func (w *http1Sender) stageBody(s *Stream, limit int) (direct []byte) {
 		}
 		s.Exchange.Advance(len(p))
 	}
-	if w.bodyEnded = last; last && chunked {
+	w.bodyEnded = last
+	if last && chunked {
 		w.reserve(0)
 		w.staged.B = http1.AppendLastChunk(w.staged.B, s.Exchange.RequestTrailer())
 	}
@@ -114,20 +143,4 @@ func (w *http1Sender) reserve(size int) {
 		size += len(w.staged.B)
 	}
 	w.staged = buffer.Grow(w.staged, size+framing)
-}
-
-func (w *http1Sender) flush(session *reactor.Session) error {
-	if w.staged == nil {
-		return nil
-	}
-	n, err := session.Write(w.staged.B[w.offset:])
-	if w.offset += n; err == nil {
-		w.release()
-	}
-	return err
-}
-
-func (w *http1Sender) release() {
-	buffer.Put(w.staged)
-	w.staged, w.offset = nil, 0
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/asynchttp/asynchttp/internal/buffer"
 	"github.com/asynchttp/asynchttp/internal/clock"
@@ -16,66 +17,75 @@ import (
 
 var errClosedEarly = fmt.Errorf("the server closed the connection in the middle of a reply: %w", io.ErrUnexpectedEOF)
 
-// http2Driver carries many streams at once. Other goroutines leave them in its
-// inbox; a turn takes all that are there, so their frames share a write. It
-// never stops reading: a slow consumer is held back by its stream's window.
+// scanGap, for each stream, is the least time between two scans of a connection's
+// timeouts. It keeps the scans linear when many fall due one after another.
+const scanGap = time.Microsecond
+
+// http2Driver carries many streams at once. A turn takes all that have arrived,
+// so their frames share a write. It never stops reading: a slow consumer is held
+// back by its stream's window.
 type http2Driver struct {
-	conn *Connection
+	conn     *Connection
+	arrivals arrivals
 	// lone says that the connection is idle and last carried a single stream, so
 	// the next is unlikely to find company by waiting for the worker.
 	lone atomic.Bool
 
-	mu    sync.Mutex
-	inbox []http2Notice
+	mu       sync.Mutex
+	woken    []*http2Stream
+	anyWoken atomic.Bool // spares a turn the lock
 
 	// The rest belongs to the turns.
-	codec   *http2.Conn[*http2Stream]
-	streams map[*Stream]*http2Stream
-	notices []http2Notice // the inbox's other half, kept for its capacity
-	taken   int           // streams since the connection was last idle
-	checkAt clock.Time    // no stream's timeouts need a look before this
-	sender  http2Sender
-	pulse   pulse
-	err     error // why the connection is over
-}
-
-// http2Notice is a call of start or wake.
-type http2Notice struct {
-	stream *Stream
-	start  bool
+	codec    *http2.Conn[*http2Stream]
+	streams  streamTable
+	updating []*http2Stream // woken's other half, kept for its capacity
+	taken    int            // streams since the connection was last idle
+	checkAt  clock.Time     // no stream's timeouts need a look before this
+	sender   http2Sender
+	health   healthCheck
+	err      error // why the connection is over
 }
 
 func newHTTP2(c *Connection, maxHeaderBytes int64) Driver {
-	return &http2Driver{
-		conn:    c,
-		codec:   http2.NewConn[*http2Stream](maxHeaderBytes),
-		streams: make(map[*Stream]*http2Stream),
-		checkAt: clock.Never,
-	}
+	return &http2Driver{conn: c, codec: http2.NewConn[*http2Stream](maxHeaderBytes), checkAt: clock.Never}
 }
 
 // Capacity is called before the first turn.
 func (d *http2Driver) Capacity() int { return d.codec.MaxStreams() }
 
-func (d *http2Driver) start(s *Stream) { d.post(http2Notice{s, true}) }
-func (d *http2Driver) wake(s *Stream)  { d.post(http2Notice{s, false}) }
+func (d *http2Driver) start(s *Stream) {
+	if first := d.arrivals.add(s); first {
+		d.askForTurn()
+	}
+}
 
-func (d *http2Driver) post(n http2Notice) {
+func (d *http2Driver) wake(s *Stream) {
+	st := s.http2.Load()
+	if st == nil { // take is still to consult the exchange
+		return
+	}
 	d.mu.Lock()
-	d.inbox = append(d.inbox, n)
-	first := len(d.inbox) == 1
+	d.woken = append(d.woken, st)
+	first := !d.anyWoken.Swap(true)
 	d.mu.Unlock()
-	switch {
-	case !first: // a turn is on its way
-	case d.lone.Swap(false):
+	if first {
+		d.askForTurn()
+	}
+}
+
+func (d *http2Driver) askForTurn() {
+	if d.lone.Swap(false) {
 		d.conn.Session.Wake()
-	default:
+	} else {
 		d.conn.Session.Schedule()
 	}
 }
 
 func (d *http2Driver) Turn(now clock.Time) {
-	d.readInbox(now)
+	d.updateWoken(now)
+	for s := range d.arrivals.take {
+		d.take(now, s)
+	}
 	if d.err == nil {
 		d.err = d.run(now)
 	}
@@ -85,18 +95,20 @@ func (d *http2Driver) Turn(now clock.Time) {
 	d.codec.Trim()
 }
 
-func (d *http2Driver) readInbox(now clock.Time) {
+func (d *http2Driver) updateWoken(now clock.Time) {
+	if !d.anyWoken.Load() {
+		return
+	}
 	d.mu.Lock()
-	d.notices, d.inbox = d.inbox, d.notices[:0]
+	d.updating, d.woken = d.woken, d.updating[:0]
+	d.anyWoken.Store(false)
 	d.mu.Unlock()
-	for _, n := range d.notices {
-		if n.start {
-			d.take(now, n.stream)
-		} else if st := d.streams[n.stream]; st != nil {
-			d.attend(now, st)
+	for _, st := range d.updating {
+		if st.Stream != nil {
+			d.update(now, st)
 		}
 	}
-	clear(d.notices)
+	clear(d.updating)
 }
 
 // run moves the connection as far as it can go now. Reads and writes alternate,
@@ -109,13 +121,11 @@ func (d *http2Driver) run(now clock.Time) error {
 			return err
 		}
 		d.expire(now)
-		if err := d.checkPulse(now); err != nil {
-			return err
-		}
+		d.checkHealth(now)
 		moved = d.send(now) || heard
 	}
-	next := d.pulseDue()
-	if len(d.streams) > 0 {
+	next := d.healthDue()
+	if d.streams.active > 0 {
 		next = min(next, d.checkAt)
 	}
 	if w := &d.sender; w.err != nil {
@@ -145,17 +155,18 @@ func (d *http2Driver) receive(now clock.Time) (heard bool, err error) {
 	d.heard(now)
 	for in := scratch.B[:n]; ; {
 		var event *http2.Event[*http2Stream]
-		if event, in, err = d.codec.Next(in); event == nil {
+		event, in, err = d.codec.Next(in)
+		if event == nil {
 			return true, err
 		}
-		switch event.Kind {
-		case http2.Limits:
+		switch {
+		case event.Kind == http2.Limits:
 			d.announceCapacity()
-			d.sender.stuck = 0
-		case http2.Window:
-			d.sender.stuck = 0
-		default:
+			d.resumeUploads()
+		case event.Kind != http2.Window:
 			d.deliver(now, event.Stream.Owner, event)
+		case event.Stream != nil:
+			d.update(now, event.Stream.Owner)
 		}
 	}
 }
@@ -177,13 +188,14 @@ func (d *http2Driver) expire(now clock.Time) {
 		return
 	}
 	d.checkAt = clock.Never
-	for _, st := range d.streams {
+	for st := range d.streams.all {
 		if now >= st.checkAt {
-			d.attend(now, st)
+			d.update(now, st)
 		} else {
 			d.checkAt = min(d.checkAt, st.checkAt)
 		}
 	}
+	d.checkAt = max(d.checkAt, now+clock.Time(d.streams.active)*clock.Time(scanGap))
 }
 
 // fail closes the connection and ends its streams. It is repeated for those
@@ -198,23 +210,31 @@ func (d *http2Driver) fail(now clock.Time) {
 	}
 	session.Close()
 	d.codec.Sent()
-	d.sender = http2Sender{}
+	d.sender.offset = 0
 
-	goAway := d.codec.GoAway()
-	for s, st := range d.streams {
-		s.Sent = s.Sent && session.Written() > st.offset
-		result := Result{Err: d.err, Unanswered: s.FirstByteAt == 0 && !violated}
-		if errors.Is(d.err, io.EOF) {
-			if result.Err = errClosedEarly; result.Unanswered {
-				result.Err = errClosedByPeer
-			}
-		}
-		if goAway != nil {
-			result.Err, result.Refused = fmt.Errorf("%w: %w", goAway, result.Err), !s.Sent
-		}
-		if err := s.Exchange.Aborted(); err != nil {
-			result = Result{Err: err}
-		}
-		d.finish(now, st, result)
+	for st := range d.streams.all {
+		st.Sent = st.Sent && session.Written() > st.offset
+		d.finish(now, st, d.lossOf(st, violated))
 	}
+}
+
+// lossOf returns what the end of the connection means for st.
+func (d *http2Driver) lossOf(st *http2Stream, violated bool) Result {
+	if err := st.Exchange.Aborted(); err != nil {
+		return Result{Err: err}
+	}
+	err, unanswered := d.err, st.FirstByteAt == 0 && !violated
+	if errors.Is(err, io.EOF) {
+		err = errClosedEarly
+		if unanswered {
+			err = errClosedByPeer
+		}
+	}
+	goAway := d.codec.GoAway()
+	if goAway != nil {
+		err = fmt.Errorf("%w: %w", goAway, err)
+	}
+	result := st.resultOf(err, goAway != nil && !st.Sent)
+	result.Unanswered = unanswered
+	return result
 }

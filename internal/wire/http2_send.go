@@ -3,7 +3,6 @@ package wire
 import (
 	"cmp"
 	"errors"
-	"slices"
 
 	"github.com/asynchttp/asynchttp/internal/clock"
 	"github.com/asynchttp/asynchttp/internal/codec"
@@ -19,10 +18,11 @@ var errNoStreams = errors.New("the HTTP/2 connection has no room for another str
 // http2Sender decides whose frames go next: heads in their order, and then one
 // frame of each body in turn.
 type http2Sender struct {
-	heads  []*http2Stream
-	bodies []*http2Stream
-	stuck  int // the first bodies, which flow control holds until the server grants more
-	offset int // of the first unwritten byte in the codec's output
+	heads   sendQueue
+	bodies  sendQueue
+	blocked sendQueue // bodies that wait for the connection's window
+	parked  sendQueue // bodies that wait for their own window
+	offset  int       // of the first unwritten byte in the codec's output
 
 	err      error // a failed write; what has arrived may still say why
 	giveUpAt clock.Time
@@ -34,23 +34,32 @@ func (d *http2Driver) send(now clock.Time) bool {
 	if w.err != nil {
 		return false
 	}
-	heads := w.heads
 	for d.headIsDue() && d.hasRoom() {
-		st := w.heads[0]
-		w.heads[0], w.heads = nil, w.heads[1:]
-		d.open(now, st)
+		d.open(now, w.heads.first)
 	}
-	if len(w.heads) == 0 {
-		w.heads = heads[:0] // for its capacity
+	for st := d.nextBody(); st != nil && d.hasRoom(); st = d.nextBody() {
+		d.upload(now, st)
 	}
-	for w.stuck < len(w.bodies) && d.hasRoom() {
-		d.upload(now, w.bodies[w.stuck])
-	}
-	return d.flush(now) && (d.headIsDue() || w.stuck < len(w.bodies))
+	return d.flush(now) && (d.headIsDue() || d.nextBody() != nil)
 }
 
 func (d *http2Driver) headIsDue() bool {
-	return len(d.sender.heads) > 0 && (d.codec.MaxStreams() > 0 || d.codec.Draining())
+	return d.sender.heads.first != nil && (d.codec.MaxStreams() > 0 || d.codec.Draining())
+}
+
+// nextBody returns the stream whose turn it is to upload, or nil.
+func (d *http2Driver) nextBody() *http2Stream {
+	if st := d.sender.blocked.first; st != nil && d.codec.HasWindow() {
+		return st
+	}
+	return d.sender.bodies.first
+}
+
+// resumeUploads follows SETTINGS, which may have widened every stream's window.
+func (d *http2Driver) resumeUploads() {
+	for w := &d.sender; w.parked.first != nil; {
+		w.bodies.push(w.parked.first)
+	}
 }
 
 func (d *http2Driver) hasRoom() bool { return len(d.codec.Output()) < batchSize }
@@ -63,9 +72,10 @@ func (d *http2Driver) queuedTo() int64 {
 // open queues the head of st. The pool may have leased it before it heard of a
 // lower limit or a GOAWAY; then another connection serves it better than a wait.
 func (d *http2Driver) open(now clock.Time, st *http2Stream) {
+	st.leaveQueue()
 	st.openedAt, st.offset = now, d.queuedTo()
 	if !d.codec.CanOpen() {
-		d.finish(now, st, Result{Err: cmp.Or(d.codec.GoAway(), errNoStreams), Refused: true})
+		d.finish(now, st, st.resultOf(cmp.Or(d.codec.GoAway(), errNoStreams), true))
 		return
 	}
 	if err := d.codec.Open(&st.state, st.Request); err != nil {
@@ -77,13 +87,13 @@ func (d *http2Driver) open(now clock.Time, st *http2Stream) {
 	}
 	st.wrote(now, d.queuedTo())
 	st.wroteHead(now)
-	if st.uploading = st.Request.Length != 0; !st.uploading {
+	if st.Request.Length == 0 {
 		st.wroteRequest(now)
 	}
-	d.attend(now, st)
+	d.update(now, st)
 }
 
-// upload queues one frame for st, the first body that is not stuck.
+// upload queues one frame for st, and finds it its next place.
 func (d *http2Driver) upload(now clock.Time, st *http2Stream) {
 	w := &d.sender
 	p, last := st.nextBody()
@@ -97,23 +107,23 @@ func (d *http2Driver) upload(now clock.Time, st *http2Stream) {
 		d.codec.WriteTrailer(&st.state, st.Exchange.RequestTrailer())
 	}
 	if n > 0 || ended {
-		st.movedAt = now
 		st.wrote(now, d.queuedTo())
 	}
 	if ended {
-		st.uploading = false
 		st.wroteRequest(now)
 	}
 
-	if n == 0 && len(p) > 0 {
-		w.stuck++
-	} else {
-		w.bodies = slices.Delete(w.bodies, w.stuck, w.stuck+1)
-		if st.queued = n > 0 && !ended; st.queued {
-			w.bodies = append(w.bodies, st)
-		}
+	switch {
+	case ended || len(p) == 0: // the exchange wakes it when it has more
+		st.leaveQueue()
+	case n > 0:
+		w.bodies.push(st)
+	case d.codec.HasWindow():
+		w.parked.push(st)
+	default:
+		w.blocked.push(st)
 	}
-	d.review(now, st)
+	d.checkTimeouts(now, st)
 }
 
 // flush reports whether the session has taken all of the codec's output.
@@ -124,7 +134,8 @@ func (d *http2Driver) flush(now clock.Time) bool {
 		return true
 	}
 	n, err := session.Write(out[w.offset:])
-	if w.offset += n; err == nil {
+	w.offset += n
+	if err == nil {
 		w.offset = 0
 		d.codec.Sent()
 		err = session.Flush()
@@ -135,15 +146,4 @@ func (d *http2Driver) flush(now clock.Time) bool {
 		session.Wake() // to read what the failure left behind
 	}
 	return err == nil
-}
-
-// forget takes a stream that is ending out of the queues.
-func (w *http2Sender) forget(st *http2Stream) {
-	is := func(other *http2Stream) bool { return other == st }
-	if st.openedAt == 0 {
-		w.heads = slices.DeleteFunc(w.heads, is)
-	}
-	if st.queued {
-		w.bodies, w.stuck = slices.DeleteFunc(w.bodies, is), 0
-	}
 }

@@ -1,109 +1,108 @@
 package wire
 
 import (
-	"net/http"
-	"sync"
 	"time"
 
 	"github.com/asynchttp/asynchttp/internal/clock"
-	"github.com/asynchttp/asynchttp/internal/codec"
 	"github.com/asynchttp/asynchttp/internal/field"
 	"github.com/asynchttp/asynchttp/internal/http2"
 )
 
-const (
-	// promptPause is the longest pause of a consumer that still counts as keeping
-	// up: a few of the scheduler's time slices.
-	promptPause = 30 * time.Millisecond
-
-	// uploadLinger is how long an upload may stand still after an early success.
-	// It allows for a window update over a long path; a server that wants no more
-	// says so at once, with RST_STREAM.
-	uploadLinger = 2 * time.Second
-)
+// promptPause is the longest pause of a consumer that still counts as keeping
+// up: a few of the scheduler's time slices.
+const promptPause = 30 * time.Millisecond
 
 // http2Stream is a Stream on an http2Driver, from take to finish.
 type http2Stream struct {
-	*Stream
+	*Stream // nil while the record is spare
 	state   http2.Stream[*http2Stream]
-	checkAt clock.Time
+	index   int // in the streamTable
+	queuePlace
+	http2Progress
+}
 
-	openedAt  clock.Time // 0 while it is among the sender's heads
-	offset    int64      // of its head in the session
-	movedAt   clock.Time // when the body last moved, or the response was complete
-	uploading bool       // the body has not all gone
-	queued    bool       // it is among the sender's bodies
+// http2Progress starts at zero for each Stream.
+type http2Progress struct {
+	checkAt  clock.Time
+	openedAt clock.Time // 0 until its head is queued
+	offset   int64      // of its head in the session
 
-	status   int // of the final head, or 0
 	held     int // bytes of body for which the server has had no credit
 	heldAt   clock.Time
 	answered bool // the response is complete
 	trailer  field.List
 }
 
-var http2Streams = sync.Pool{New: func() any { return new(http2Stream) }}
-
 // take begins s, whose head goes when the sender has room.
 func (d *http2Driver) take(now clock.Time, s *Stream) {
-	idle := len(d.streams) == 0
+	idle := d.streams.active == 0
 	if idle && s.Reused && !s.Request.Idempotent {
 		d.conn.Session.Probe() // it cannot be resent, so a GOAWAY on its way is worth a system call
 	}
-	d.pulse.expect(now, idle, s.StallTimeout)
-	st := http2Streams.Get().(*http2Stream)
-	st.Stream, st.state.Owner = s, st
-	d.streams[s] = st
+	d.health.expect(now, idle, s.StallTimeout)
+	st := d.streams.add(s)
+	s.http2.Store(st)
 	d.taken++
-	d.sender.heads = append(d.sender.heads, st)
+	d.sender.heads.push(st)
 	s.taken(now, d.conn)
-	d.attend(now, st)
+	d.update(now, st)
 }
 
 // deliver passes on an event of st.
 func (d *http2Driver) deliver(now clock.Time, st *http2Stream, event *http2.Event[*http2Stream]) {
-	err := event.Err
-	if err == nil {
-		st.received(now, d.conn.Session)
+	if event.Err != nil {
+		d.finish(now, st, st.resultOf(event.Err, event.Kind == http2.Refused))
+		return
 	}
+	session := d.conn.Session
+	d.health.pinged = false
+	st.received(now, session)
+	var err error
 	switch event.Kind {
 	case http2.Interim:
 		st.gotInterim(event.Head)
 	case http2.Head:
-		st.status = event.Head.Status
 		err = st.gotHead(event.Head)
 	case http2.Data:
 		if st.held == 0 {
 			st.heldAt = now
 		}
-		if st.held += len(event.Data); len(event.Data) > 0 {
+		st.held += len(event.Data)
+		if len(event.Data) > 0 {
 			err = st.Exchange.Data(event.Data)
 		}
 		if !event.End {
-			st.flowing(now, d.conn.Session, len(event.Data))
+			st.flowing(now, session, len(event.Data))
 		}
 	case http2.Trailer:
 		st.trailer = event.Head.Header
 	}
-	if event.End && err == nil {
-		st.answered, st.movedAt = true, now
+	st.answered = event.End && err == nil
+	if err != nil || st.answered && (!st.wantsUpload() || st.uploaded(session)) {
+		d.finish(now, st, Result{Err: err})
+		return
 	}
-	if err != nil || st.answered && !st.worthFinishingUpload() {
-		d.finish(now, st, Result{Err: err, Refused: event.Kind == http2.Refused})
-	} else {
-		d.attend(now, st)
+	if st.answered {
+		st.uploadGoesOn(st.trailer)
 	}
+	d.update(now, st)
 }
 
-// worthFinishingUpload reports that the server accepted the request early, and
-// is presumably still reading a body that has an end.
-func (st *http2Stream) worthFinishingUpload() bool {
-	return st.uploading && st.status < http.StatusMultipleChoices && st.Request.Length != codec.UnknownLength
+// resultOf returns what a reset or a lost connection means for st. A whole
+// response stands if it was the server that ended the upload.
+func (st *http2Stream) resultOf(err error, unprocessed bool) Result {
+	switch {
+	case st.answered && endedByServer(err):
+		return Result{}
+	case unprocessed && http2.RequiresHTTP1(err):
+		return Result{Err: err, HTTP1Required: true}
+	}
+	return Result{Err: err, Refused: unprocessed}
 }
 
-// attend consults the exchange and the timeouts, after anything has happened to st.
-func (d *http2Driver) attend(now clock.Time, st *http2Stream) {
+// update consults the exchange and the timeouts, after anything has happened to st.
+func (d *http2Driver) update(now clock.Time, st *http2Stream) {
 	if err := st.Exchange.Aborted(); err != nil {
-		st.answered = false
 		d.giveUp(now, st, err)
 		return
 	}
@@ -111,19 +110,20 @@ func (d *http2Driver) attend(now clock.Time, st *http2Stream) {
 		d.codec.Consume(&st.state, st.held, now.Sub(st.heldAt) <= promptPause)
 		st.held = 0
 	}
-	if d.review(now, st) && st.uploading && !st.queued && !st.bodyHeld {
-		st.queued = true
-		d.sender.bodies = append(d.sender.bodies, st)
+	running := d.checkTimeouts(now, st)
+	if running && !st.written && !st.bodyHeld && (st.queue == nil || st.queue == &d.sender.parked) {
+		d.sender.bodies.push(st)
 	}
 }
 
-// review applies st's timeouts, and reports whether it is still running.
-func (d *http2Driver) review(now clock.Time, st *http2Stream) bool {
-	next, err := st.check(now, d.conn.Session)
-	if st.answered {
-		next = min(next, st.lingersUntil(st.movedAt, uploadLinger))
+// checkTimeouts reports whether st is still running.
+func (d *http2Driver) checkTimeouts(now clock.Time, st *http2Stream) (running bool) {
+	if st.answered && st.uploaded(d.conn.Session) {
+		d.finish(now, st, Result{})
+		return false
 	}
-	if err != nil || st.answered && (now >= next || !st.uploading) {
+	next, err := st.check(now, d.conn.Session)
+	if err != nil {
 		d.giveUp(now, st, err)
 		return false
 	}
@@ -134,30 +134,22 @@ func (d *http2Driver) review(now clock.Time, st *http2Stream) bool {
 // giveUp ends st from our side. If the server has said nothing at all since
 // the request went, the path may be dead.
 func (d *http2Driver) giveUp(now clock.Time, st *http2Stream, err error) {
-	unheard := st.FirstByteAt == 0 && st.openedAt >= d.pulse.heardAt
-	d.finish(now, st, Result{Err: err})
-	if unheard {
-		d.ping(now)
+	if st.FirstByteAt == 0 && st.openedAt >= d.health.heardAt {
+		d.codec.Cancel(&st.state) // ahead of the PING
+		d.suspect(now, err)
 	}
+	d.finish(now, st, Result{Err: err})
 }
 
-// finish resets st if it is open, and ends it. A complete response stands,
-// whatever became of the upload.
+// finish resets st if it is open, and ends it.
 func (d *http2Driver) finish(now clock.Time, st *http2Stream, result Result) {
 	s := st.Stream
-	if st.answered {
-		result = Result{Trailer: st.trailer}
-	}
-	if result.Refused && http2.RequiresHTTP1(result.Err) {
-		result.Refused, result.HTTP1Required = false, true
-	}
+	result.Trailer = st.trailer
 	s.Displaced = result.Refused && d.codec.Retired()
 	d.codec.Cancel(&st.state)
-	d.sender.forget(st)
-	delete(d.streams, s)
-	*st = http2Stream{}
-	http2Streams.Put(st)
-	if len(d.streams) == 0 {
+	st.leaveQueue()
+	d.streams.remove(st)
+	if d.streams.active == 0 {
 		d.lone.Store(d.taken == 1)
 		d.taken = 0
 	}

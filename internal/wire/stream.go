@@ -15,15 +15,8 @@ import (
 	"github.com/asynchttp/asynchttp/reactor"
 )
 
-const (
-	// continueWait is how long a body waits for a 100, as in curl and net/http.
-	continueWait = time.Second
-
-	// A body above watchedUpload can sit long in the system's buffer, so the
-	// peer's acknowledgements are sampled, this many times in a stall timeout.
-	watchedUpload   = 16 << 10
-	samplesPerStall = 4
-)
+// continueWait is how long a body waits for a 100, as in curl and net/http.
+const continueWait = time.Second
 
 // Stream is one attempt at a request, on one lease. It is used once. It holds
 // what both protocols need alike: the timeouts, Expect, and how far things got.
@@ -36,6 +29,7 @@ type Stream struct {
 	HeadTimeout  time.Duration
 	Deadline     clock.Time // of the attempt
 	GiveUpAt     clock.Time // of the whole request; needed only on a forwarded connection
+	Pipeline     *Pipeline  // set if it allows the request, whose lease is otherwise exclusive
 	Reused       bool       // the connection has lain idle, or served another request
 	Hijack       bool       // hand over a connection that switches protocol
 
@@ -43,32 +37,39 @@ type Stream struct {
 	Sent        bool // the server may have acted on the request
 	Phase       fault.Phase
 	FirstByteAt clock.Time
-	// Displaced qualifies Result.Refused: the connection took its share of other
-	// requests and then ended gracefully, which is no verdict on this one.
+	// Displaced says that the request lost its place through no fault of its own,
+	// and should be sent again: the connection took its share of other requests and
+	// ended, or its pipeline was cut. The request is safe, or Result.Refused is set.
 	Displaced bool
+	// HeldUp adds that it waited behind a slow response, and should not risk another.
+	HeldUp bool
 
-	conn atomic.Pointer[connmgr.Connection[Driver]] // Go 1.26 cannot compile the alias in this cycle of types
+	conn        atomic.Pointer[connmgr.Connection[Driver]] // Go 1.26 cannot compile the alias in this cycle of types
+	http2       atomic.Pointer[http2Stream]                // once an HTTP/2 driver has taken it
+	nextArrival *Stream
 
-	// The rest belongs to the turns.
+	progress
+}
+
+// progress is how far a Stream has come. It belongs to the turns.
+type progress struct {
 	progressAt clock.Time
 	wroteAt    clock.Time // what arrives may be the answer to that write
 	timer      clock.Time // the wait for a 100 while bodyHeld, and afterwards for the head
-	upload     *uploadWatch
-	written    bool // the whole request is
-	bodyHeld   bool // waiting for a 100, or refused
-	starved    bool // waiting for the caller's body
-	excused    bool // at the last check, the wait was the caller's doing
-}
+	sentTo     int64      // the offset in the session behind the last byte written
+	upload     uploadWatch
+	status     int // of the final head, or 0
 
-// uploadWatch follows a large body through the system's buffer.
-type uploadWatch struct {
-	end, delivered int64 // offsets in the session
-	sampleAt       clock.Time
+	written       bool // the whole request is
+	bodyHeld      bool // waiting for a 100, or refused
+	starved       bool // waiting for the caller's body
+	excused       bool // at the last check, the wait was the caller's doing
+	outlivesReply bool // the response is whole, and the upload goes on
 }
 
 // Start runs the stream on a leased connection, and takes over the lease.
 func (s *Stream) Start(c *Connection) {
-	s.Phase, s.timer = fault.PhaseSend, clock.Never
+	s.Phase, s.timer, s.upload.sampleAt = fault.PhaseSend, clock.Never, clock.Never
 	s.conn.Store(c)
 	c.Driver.start(s)
 }
@@ -98,12 +99,9 @@ func (s *Stream) taken(now clock.Time, c *Connection) {
 // wrote records that bytes of the request have gone to the session, or will have
 // by the time that its Written reaches end.
 func (s *Stream) wrote(now clock.Time, end int64) {
-	s.Sent, s.progressAt, s.wroteAt = true, now, now
-	if length := s.Request.Length; length > watchedUpload || length == codec.UnknownLength {
-		if s.upload == nil {
-			s.upload = new(uploadWatch)
-		}
-		s.upload.end, s.upload.sampleAt = end, now.Deadline(s.StallTimeout/samplesPerStall)
+	s.Sent, s.progressAt, s.wroteAt, s.sentTo = true, now, now, end
+	if s.hasLargeBody() {
+		s.upload.sampleAt = now.Deadline(s.StallTimeout / samplesPerStall)
 	}
 }
 
@@ -135,10 +133,16 @@ func (s *Stream) wroteRequest(now clock.Time) {
 	if s.written {
 		return
 	}
-	if s.written = true; s.Phase == fault.PhaseSend {
+	s.written = true
+	if s.Phase == fault.PhaseSend {
 		s.Phase, s.timer = fault.PhaseHead, now.Deadline(s.HeadTimeout)
 	}
 	s.Trace.WroteRequest(nil)
+}
+
+// cameFirst restarts the timeouts of a pipelined stream whose response is now next.
+func (s *Stream) cameFirst(now clock.Time) {
+	s.progressAt, s.timer = now, now.Deadline(s.HeadTimeout)
 }
 
 // received records that bytes of the reply have arrived.
@@ -167,7 +171,7 @@ func (s *Stream) gotInterim(head *codec.Response) {
 // gotHead delivers the final head. A success releases a held body, since the
 // rest of the reply may depend on it.
 func (s *Stream) gotHead(head *codec.Response) error {
-	s.Phase, s.timer = fault.PhaseBody, clock.Never
+	s.Phase, s.timer, s.status = fault.PhaseBody, clock.Never, head.Status
 	s.bodyHeld = s.bodyHeld && head.Status >= http.StatusMultipleChoices
 	return s.Exchange.Head(head)
 }
@@ -176,7 +180,8 @@ func (s *Stream) gotHead(head *codec.Response) error {
 // driver calls it after the stream's work in a turn. When the wait for a 100
 // runs out it releases the body and returns now, so that a turn comes to send it.
 func (s *Stream) check(now clock.Time, session *reactor.Session) (next clock.Time, err error) {
-	excused := s.starved || s.Phase == fault.PhaseBody && s.Exchange.Paused()
+	// Once the response is whole, the caller's Read may be waiting for the outcome.
+	excused := !s.outlivesReply && (s.starved || s.Phase == fault.PhaseBody && s.Exchange.Paused())
 	if excused || s.excused {
 		s.progressAt = now
 	}
@@ -189,7 +194,7 @@ func (s *Stream) check(now clock.Time, session *reactor.Session) (next clock.Tim
 	}
 	switch {
 	case now < next:
-		return next, nil
+		return min(next, s.nextDeliveryPoll(now)), nil
 	case next == s.Deadline:
 		return next, fault.ErrAttemptTimeout
 	case next != s.timer:
@@ -199,34 +204,6 @@ func (s *Stream) check(now clock.Time, session *reactor.Session) (next clock.Tim
 		return now, nil
 	}
 	return next, fault.ErrHeadTimeout
-}
-
-// lingersUntil returns when to give up an upload whose response is complete. It
-// comes after check. The server may keep it waiting for patience. The caller's
-// Read has the stall timeout from movedAt, since it may be waiting for the outcome.
-func (s *Stream) lingersUntil(movedAt clock.Time, patience time.Duration) clock.Time {
-	if s.starved {
-		return movedAt.Deadline(s.StallTimeout)
-	}
-	return s.progressAt.Deadline(patience)
-}
-
-// sampleUpload counts acknowledged bytes as progress, and returns when to look again.
-func (s *Stream) sampleUpload(now clock.Time, session *reactor.Session) clock.Time {
-	u := s.upload
-	if u == nil {
-		return clock.Never
-	}
-	if now >= u.sampleAt {
-		delivered := min(session.Delivered(), u.end)
-		if delivered != u.delivered {
-			u.delivered, s.progressAt = delivered, now
-		}
-		if u.sampleAt = now.Deadline(s.StallTimeout / samplesPerStall); delivered == u.end {
-			u.sampleAt = clock.Never
-		}
-	}
-	return u.sampleAt
 }
 
 // end comes after the lease is released, and is the driver's last use of s.

@@ -1,0 +1,175 @@
+package wire
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/asynchttp/asynchttp/internal/buffer"
+	"github.com/asynchttp/asynchttp/internal/clock"
+	"github.com/asynchttp/asynchttp/internal/fault"
+	"github.com/asynchttp/asynchttp/internal/http1"
+	"github.com/asynchttp/asynchttp/reactor"
+)
+
+// This file looks after the streams behind the first in an http1Driver's line.
+//
+//   - Responses come in the order of the requests, so line[:sent] is exactly the
+//     requests whose responses are awaited.
+//   - A request that was written cannot be taken back. If it leaves, all behind it
+//     are displaced, and the connection closes when those ahead are answered.
+//   - A displaced stream has had no byte of a response, and is sent again elsewhere.
+
+// maxHoldUp is how long one response may take to arrive while others wait behind
+// it. It may be endless, or have a reader that has stopped.
+const maxHoldUp = time.Second
+
+var errDisplaced = errors.New("the request lost its place in an HTTP/1.1 pipeline")
+
+// pipelineState is one connection's part in pipelining.
+type pipelineState struct {
+	sent     int // streams at the front of the line that are written, or being written
+	out      outgoing
+	answered int        // responses to requests that were written behind another
+	movedAt  clock.Time // when a stream last left the front
+	behind   bool       // the first stream was written behind another
+	closing  bool       // no more requests are written
+	heldUp   bool       // it is closing because a response was slow
+}
+
+// mayWriteAhead reports whether a request may go before those ahead are answered.
+func (d *http1Driver) mayWriteAhead() bool {
+	p := &d.pipeline
+	// Some servers answer the first request of a read and silently forget the
+	// rest. A request that we added then would be answered in a forgotten one's place.
+	onTrial := p.behind && p.answered == 0
+	return d.served && !p.closing && !onTrial && d.line[0].Pipeline != nil && !d.conn.Forwarded
+}
+
+// writeAhead sends all the requests that may go now, in one write.
+func (d *http1Driver) writeAhead(now clock.Time) {
+	p := &d.pipeline
+	if !d.mayWriteAhead() {
+		return
+	}
+	for _, s := range d.line[p.sent:] {
+		if s.Pipeline == nil || s.Exchange.Aborted() != nil {
+			break
+		}
+		if p.out.staged == nil {
+			p.out.staged = buffer.Get(stageSize)
+		}
+		s.taken(now, d.conn)
+		p.out.staged.B = http1.AppendRequest(p.out.staged.B, s.Request)
+		s.wroteHead(now)
+		s.wrote(now, 0)
+		s.wroteRequest(now)
+		p.sent++
+	}
+	d.flushAhead(now)
+}
+
+// flushAhead writes what writeAhead has staged. A failure is the first stream's.
+func (d *http1Driver) flushAhead(now clock.Time) {
+	if d.pipeline.out.staged == nil || d.sender.err != nil {
+		return
+	}
+	err := d.pipeline.out.flush(d.conn.Session)
+	if err != nil && !errors.Is(err, reactor.ErrWouldBlock) {
+		d.sender.fail(now, err, d.conn.Session)
+	}
+}
+
+// checkWaiting applies aborts and timeouts to the streams behind the first. One
+// that has waited out its Head or Stall timeout is displaced rather than failed,
+// because the wait was another request's doing.
+func (d *http1Driver) checkWaiting(now clock.Time) {
+	p, next := &d.pipeline, clock.Never
+	if firstByteAt := d.line[0].FirstByteAt; firstByteAt != 0 {
+		next = firstByteAt.Deadline(maxHoldUp)
+	}
+	if now >= next {
+		p.heldUp = true
+		d.cutLine(now, 1)
+	}
+	for i := 1; i < len(d.line); {
+		s := d.line[i]
+		if s.progressAt == 0 {
+			s.progressAt = now
+		}
+		since := max(s.progressAt, p.movedAt)
+		due := min(s.Deadline, since.Deadline(s.HeadTimeout), since.Deadline(s.StallTimeout))
+		switch {
+		case now >= due:
+			p.heldUp = true
+			d.cutLine(now, i)
+		case s.Exchange.Aborted() == nil && (i < p.sent || !p.closing):
+			next = min(next, due)
+			i++
+		case i < p.sent:
+			d.cutLine(now, i)
+		default:
+			d.dismiss(now, i)
+			d.conn.Session.Wake() // to write those that it kept back
+		}
+	}
+	if len(d.line) > 1 {
+		d.conn.Session.WakeAt(next)
+	}
+}
+
+// cutLine ends the streams from line[i] on, and lets no more be written.
+func (d *http1Driver) cutLine(now clock.Time, i int) {
+	p := &d.pipeline
+	p.closing, p.sent = d.Capacity() > 1, min(p.sent, i)
+	if i == 0 {
+		p.out.release()
+	}
+	for len(d.line) > i {
+		d.dismiss(now, i)
+	}
+}
+
+// dismiss ends line[i], whose response is not awaited. Unless it has a failure of
+// its own, it is displaced.
+func (d *http1Driver) dismiss(now clock.Time, i int) {
+	s, p := d.line[i], &d.pipeline
+	d.line = slices.Delete(d.line, i, i+1)
+	err := s.Exchange.Aborted()
+	if err == nil && now >= s.Deadline {
+		err = fault.ErrAttemptTimeout
+	}
+	result := Result{Err: err}
+	if err == nil {
+		result = Result{Err: errDisplaced, Refused: !s.Sent}
+		s.Displaced, s.HeldUp = true, p.heldUp
+	}
+	d.conn.ReleaseConnection(!p.closing, d.receiver.parser.KeepAlive())
+	s.end(now, result)
+}
+
+// judgePipeline learns from the end of s, the first stream, whether its origin
+// bears pipelining. A connection that has answered a full pipeline may then end as
+// it likes: most servers limit the requests on one.
+func (d *http1Driver) judgePipeline(now clock.Time, s *Stream, reusable bool, err error) {
+	if s.Pipeline == nil {
+		return
+	}
+	p, depth := &d.pipeline, d.Capacity()
+	if p.behind && err == nil {
+		p.answered++
+		if p.answered == depth {
+			s.Pipeline.worked()
+		}
+	}
+	if !reusable && !p.closing {
+		p.heldUp = errors.Is(err, context.DeadlineExceeded)
+		cancelled := !p.heldUp && s.Exchange.Aborted() != nil
+		lost := p.behind && err != nil || len(d.line) > 1 && !p.heldUp
+		if lost && !cancelled && p.answered < depth {
+			s.Pipeline.dropped(now)
+		}
+	}
+	p.behind, p.movedAt = p.sent > 1, now
+}

@@ -40,6 +40,7 @@ func (c *Client) buildOrigin(cfg *Config, o Origin) *origin {
 	pool := &exchange.Connections{
 		Manager:  c.connections,
 		Protocol: connmgr.Protocol(o.Protocol),
+		Pipeline: o.Pipeline,
 		Timeouts: exchange.Timeouts(o.Timeouts),
 		Filtered: cfg.AllowAddr != nil,
 	}

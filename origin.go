@@ -31,10 +31,19 @@ type Origin struct {
 	// recorder, or HTTP/3. Redirects, cookies, retries, decoding and hooks still
 	// apply. AllowAddr cannot see past it, so New refuses both together.
 	Transport http.RoundTripper
+
+	// Pipeline is the most requests in flight on one HTTP/1.1 connection: 1. Above
+	// that, a GET, HEAD, OPTIONS or TRACE without a body goes before earlier ones are
+	// answered, and is sent again if its connection ends first. Set it only for a
+	// server that is known to answer pipelined requests, and to answer quickly.
+	Pipeline int
 }
 
 // otherOrigins is the key of Config.Origins that stands for each origin without its own.
 const otherOrigins = "*"
+
+// maxPipeline is far past any gain. A connection looks through its pipeline in each turn.
+const maxPipeline = 4096
 
 // or fills the zero fields of o from base.
 func (o Origin) or(base Origin) Origin {
@@ -42,6 +51,7 @@ func (o Origin) or(base Origin) Origin {
 	o.Timeouts = Timeouts(exchange.Timeouts(o.Timeouts).Or(exchange.Timeouts(base.Timeouts)))
 	o.Protocol = cmp.Or(o.Protocol, base.Protocol)
 	o.TLS = cmp.Or(o.TLS, base.TLS)
+	o.Pipeline = cmp.Or(o.Pipeline, base.Pipeline)
 	o.Transport = cmp.Or(o.Transport, base.Transport)
 	return o
 }
@@ -55,6 +65,7 @@ func (o *Origin) check(cfg *Config) error {
 	return firstBroken([]rule{
 		{o.Header.list.Has(field.HasContentLength | field.HasTransferEncoding), "Header describes the length of a body"},
 		{o.Protocol > HTTP2, "Protocol is not Auto, HTTP1 or HTTP2"},
+		{o.Pipeline < 0 || o.Pipeline > maxPipeline, "Pipeline is negative or above 4,096"},
 		{o.Transport != nil && cfg.AllowAddr != nil, "Transport hides its addresses from AllowAddr"},
 	})
 }

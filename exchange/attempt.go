@@ -75,6 +75,10 @@ func (c *Connections) attempt(req *Request, route connmgr.Route, to Receiver) {
 
 	a.lease.Context, a.lease.Trace = x.ctx, x.trace
 	a.lease.Fresh, a.lease.HTTP1 = req.choice.fresh, req.choice.http1 || a.request.Upgrade
+	if route.Pipeline > 1 && !req.choice.alone && c.pipelining.Allows(&route, &a.request) {
+		a.stream.Pipelining = &c.pipelining
+	}
+	a.lease.Exclusive = a.stream.Pipelining == nil
 	if x.trace != nil {
 		x.trace.GetConn(route.Addr)
 	}
@@ -220,7 +224,9 @@ func (a *attempt) lossKind(end *wire.Result) lossKind {
 	switch s := &a.stream; {
 	case end.HTTP1Required:
 		return http1Required
-	case end.Refused && s.Displaced:
+	case s.HeldUp:
+		return heldUp
+	case s.Displaced:
 		return displaced
 	case end.Refused:
 		return refused

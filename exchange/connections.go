@@ -17,8 +17,11 @@ import (
 type Connections struct {
 	Manager  *connmgr.Manager[wire.Driver]
 	Protocol connmgr.Protocol
+	Pipeline int      // the most requests in flight on an HTTP/1.1 connection
 	Timeouts Timeouts // where a request has none of its own
 	Filtered bool     // the manager has an address filter, which cannot see past a proxy
+
+	pipelining wire.Pipelining
 }
 
 // Send implements Sender.
@@ -47,7 +50,7 @@ func (c *Connections) sendByProxy(req *Request, to Receiver) {
 }
 
 func (c *Connections) direct(u *location.URL) connmgr.Route {
-	route := connmgr.Route{Host: u.Host, Port: u.Port, TLS: u.TLS, Protocol: c.Protocol}
+	route := connmgr.Route{Host: u.Host, Port: u.Port, TLS: u.TLS, Protocol: c.Protocol, Pipeline: int32(c.Pipeline)}
 	if route.Protocol == connmgr.Auto && !route.TLS {
 		route.Protocol = connmgr.HTTP1
 	}

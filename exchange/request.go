@@ -53,6 +53,7 @@ type connectionChoice struct {
 	proxy connmgr.Proxy // in the place of Policy.Proxy's
 	fresh bool
 	http1 bool
+	alone bool // not in a pipeline
 }
 
 // Policy holds the settings that a request can choose. Every field is in force

@@ -35,7 +35,8 @@ const (
 	other         lossKind = iota
 	staleConn              // a kept connection died before any reply
 	refused                // the server turned the request away unread
-	displaced              // likewise, by closing gracefully after serving others
+	displaced              // it lost its place when a connection that served others ended
+	heldUp                 // it waited in a pipeline behind a slow response
 	http1Required          // the server wants it over HTTP/1.1
 )
 
@@ -123,6 +124,8 @@ func (r *retrying) decide(result *Result) sendAgain {
 		return r.resend(past, func() { req.choice.http1 = true })
 	case kind == displaced:
 		return r.resend(past, nil)
+	case kind == heldUp:
+		return r.resend(past, func() { req.choice.alone = true })
 	case kind == refused && past.refusals < maxRefusals:
 		past.refusals++
 		return r.resend(past, nil)

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -33,7 +34,8 @@ func (e *env) acceptsEarly(reply string, then func(*faulty.Conn)) (url string, b
 		p.reply(p.request(), "ok")
 		then(p.Conn)
 		var body []byte
-		defer func() { got <- body }()
+		report := sync.OnceFunc(func() { got <- body })
+		defer report()
 		for {
 			switch f := h2Next[http2.Frame](p).(type) {
 			case *http2.RSTStreamFrame:
@@ -41,7 +43,8 @@ func (e *env) acceptsEarly(reply string, then func(*faulty.Conn)) (url string, b
 			case *http2.DataFrame:
 				body = append(body, f.Data()...)
 				if f.StreamEnded() {
-					return
+					report()
+					p.serve()
 				}
 				p.step(p.WriteWindowUpdate(0, f.Length))
 				p.step(p.WriteWindowUpdate(f.StreamID, f.Length))

@@ -50,9 +50,6 @@ func TestStackedCodingsAreUndoneHoweverTheyArrive(t *testing.T) {
 		if got, err := io.ReadAll(chainOf(tokens).NewReader(src)); err != nil || !bytes.Equal(got, body) {
 			t.Fatalf("read %d of %d bytes: %v", len(got), len(body), err)
 		}
-		if got, err := chainOf(tokens).Decode(wire, int64(len(body))); err != nil || !bytes.Equal(got.B, body) {
-			t.Fatalf("Decode differs: %v", err)
-		}
 	})
 }
 

@@ -58,6 +58,7 @@ type Conn[T any] struct {
 
 	// Sending.
 	out        *buffer.Buffer
+	awaitsPong bool
 	replies    int // control frames in out that the server's frames caused
 	sendWindow int64
 	encoder    encoder
@@ -128,7 +129,13 @@ func (c *Conn[T]) Retired() bool {
 }
 
 // Ping asks the server for a sign of life.
-func (c *Conn[T]) Ping() { c.write(framePing, 0, 0, make([]byte, 8)) }
+func (c *Conn[T]) Ping() {
+	c.awaitsPong = true
+	c.write(framePing, 0, 0, make([]byte, 8))
+}
+
+// AwaitsPong reports whether the server is still to answer a Ping.
+func (c *Conn[T]) AwaitsPong() bool { return c.awaitsPong }
 
 // ResetFloodCount forgets the frames that have advanced no request. A user calls it as
 // time passes, so that a server's keep-alive pings never add up to a flood.

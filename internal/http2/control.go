@@ -24,7 +24,9 @@ func (c *Conn[T]) onFrame(f frame, p []byte) error {
 			return c.onSettings(p)
 		}
 	case framePing:
-		if !f.has(flagAck) {
+		if f.has(flagAck) {
+			c.awaitsPong = false
+		} else {
 			c.replies++
 			c.write(framePing, flagAck, 0, p)
 		}

@@ -44,11 +44,11 @@ type http1Driver struct {
 	provenAt clock.Time // when its probation ends
 }
 
-func (d *http1Driver) Capacity() int { return max(1, int(d.conn.Route().Pipeline)) }
+func (d *http1Driver) Capacity() int { return d.pipeline.depth }
 
 func (d *http1Driver) start(s *Stream) {
 	d.arrivals.add(s)
-	if s.Pipeline != nil && d.busy.Load() {
+	if s.Pipelining != nil && d.busy.Load() {
 		d.conn.Session.Schedule()
 	} else {
 		d.conn.Session.Wake()
@@ -73,7 +73,7 @@ func (d *http1Driver) Turn(now clock.Time) {
 		d.checkWaiting(now)
 	}
 	d.receiver.dropInput()
-	if busy := company || len(d.line) > 0 && d.line[0].Pipeline != nil; busy != d.busy.Load() {
+	if busy := company || len(d.line) > 0 && d.line[0].Pipelining != nil; busy != d.busy.Load() {
 		d.busy.Store(busy)
 	}
 }
@@ -192,7 +192,7 @@ func (d *http1Driver) finish(now clock.Time, s *Stream, err error) {
 	r.parser.Release()
 	d.sender.release()
 
-	if err == nil && s.Hijack && s.Request.SwitchedBy(s.status) {
+	if err == nil && s.Hijack && s.Request.SwitchedBy(int(s.status)) {
 		conn := reactor.NewConn(session)
 		result.Upgraded = upgraded{io.MultiReader(bytes.NewReader(bytes.Clone(r.input)), conn), conn}
 		d.line = nil // such a request has the connection to itself

@@ -29,6 +29,7 @@ var errDisplaced = errors.New("the request lost its place in an HTTP/1.1 pipelin
 
 // pipelineState is one connection's part in pipelining.
 type pipelineState struct {
+	depth    int // the most streams in the line
 	sent     int // streams at the front of the line that are written, or being written
 	out      outgoing
 	answered int        // responses to requests that were written behind another
@@ -44,7 +45,7 @@ func (d *http1Driver) mayWriteAhead() bool {
 	// Some servers answer the first request of a read and silently forget the
 	// rest. A request that we added then would be answered in a forgotten one's place.
 	onTrial := p.behind && p.answered == 0
-	return d.served && !p.closing && !onTrial && d.line[0].Pipeline != nil && !d.conn.Forwarded
+	return d.served && !p.closing && !onTrial && d.line[0].Pipelining != nil
 }
 
 // writeAhead sends all the requests that may go now, in one write.
@@ -54,7 +55,7 @@ func (d *http1Driver) writeAhead(now clock.Time) {
 		return
 	}
 	for _, s := range d.line[p.sent:] {
-		if s.Pipeline == nil || s.Exchange.Aborted() != nil {
+		if s.Pipelining == nil || s.Exchange.Aborted() != nil {
 			break
 		}
 		if p.out.staged == nil {
@@ -122,7 +123,7 @@ func (d *http1Driver) checkWaiting(now clock.Time) {
 // cutLine ends the streams from line[i] on, and lets no more be written.
 func (d *http1Driver) cutLine(now clock.Time, i int) {
 	p := &d.pipeline
-	p.closing, p.sent = d.Capacity() > 1, min(p.sent, i)
+	p.closing, p.sent = p.depth > 1, min(p.sent, i)
 	if i == 0 {
 		p.out.release()
 	}
@@ -153,22 +154,22 @@ func (d *http1Driver) dismiss(now clock.Time, i int) {
 // bears pipelining. A connection that has answered a full pipeline may then end as
 // it likes: most servers limit the requests on one.
 func (d *http1Driver) judgePipeline(now clock.Time, s *Stream, reusable bool, err error) {
-	if s.Pipeline == nil {
+	if s.Pipelining == nil {
 		return
 	}
-	p, depth := &d.pipeline, d.Capacity()
+	p := &d.pipeline
 	if p.behind && err == nil {
 		p.answered++
-		if p.answered == depth {
-			s.Pipeline.worked()
+		if p.answered == p.depth {
+			s.Pipelining.worked(d.conn.Route())
 		}
 	}
 	if !reusable && !p.closing {
 		p.heldUp = errors.Is(err, context.DeadlineExceeded)
 		cancelled := !p.heldUp && s.Exchange.Aborted() != nil
 		lost := p.behind && err != nil || len(d.line) > 1 && !p.heldUp
-		if lost && !cancelled && p.answered < depth {
-			s.Pipeline.dropped(now)
+		if lost && !cancelled && p.answered < p.depth {
+			s.Pipelining.dropped(now, d.conn.Route())
 		}
 	}
 	p.behind, p.movedAt = p.sent > 1, now

@@ -29,7 +29,8 @@ type http2Progress struct {
 
 	held     int // bytes of body for which the server has had no credit
 	heldAt   clock.Time
-	answered bool // the response is complete
+	pingedAt clock.Time // behind an upload that outlived the response
+	answered bool       // the response is complete
 	trailer  field.List
 }
 
@@ -118,17 +119,32 @@ func (d *http2Driver) update(now clock.Time, st *http2Stream) {
 
 // checkTimeouts reports whether st is still running.
 func (d *http2Driver) checkTimeouts(now clock.Time, st *http2Stream) (running bool) {
-	if st.answered && st.uploaded(d.conn.Session) {
+	if st.answered && st.uploaded(d.conn.Session) && d.hasReadUpload(now, st) {
 		d.finish(now, st, Result{})
 		return false
 	}
 	next, err := st.check(now, d.conn.Session)
+	if err != nil && st.pingedAt != 0 { // the server has all of it
+		d.finish(now, st, Result{})
+		return false
+	}
 	if err != nil {
 		d.giveUp(now, st, err)
 		return false
 	}
 	st.checkAt, d.checkAt = next, min(d.checkAt, next)
 	return true
+}
+
+// hasReadUpload waits briefly for the server to read an upload that its system has
+// acknowledged. It writes credit as it reads, so a close of ours could still make it
+// drop the rest. The answer to a PING comes behind all of that.
+func (d *http2Driver) hasReadUpload(now clock.Time, st *http2Stream) bool {
+	if st.pingedAt == 0 && !d.health.pinged {
+		d.codec.Ping()
+		d.health.pinged, st.pingedAt = true, now
+	}
+	return st.pingedAt == 0 || !d.codec.AwaitsPong() || now >= st.pingedAt.Deadline(pongWait)
 }
 
 // giveUp ends st from our side. If the server has said nothing at all since

@@ -27,22 +27,22 @@ type Stream struct {
 	Trace        *trace.Trace
 	StallTimeout time.Duration
 	HeadTimeout  time.Duration
-	Deadline     clock.Time // of the attempt
-	GiveUpAt     clock.Time // of the whole request; needed only on a forwarded connection
-	Pipeline     *Pipeline  // set if it allows the request, whose lease is otherwise exclusive
-	Reused       bool       // the connection has lain idle, or served another request
-	Hijack       bool       // hand over a connection that switches protocol
+	Deadline     clock.Time  // of the attempt
+	GiveUpAt     clock.Time  // of the whole request; needed only on a forwarded connection
+	Pipelining   *Pipelining // set if it allows the request, whose lease is otherwise exclusive
+	Reused       bool        // the connection has lain idle, or served another request
+	Hijack       bool        // hand over a connection that switches protocol
 
 	// The exchange may read these in its methods, and after End.
-	Sent        bool // the server may have acted on the request
-	Phase       fault.Phase
-	FirstByteAt clock.Time
+	Sent  bool // the server may have acted on the request
+	Phase fault.Phase
 	// Displaced says that the request lost its place through no fault of its own,
 	// and should be sent again: the connection took its share of other requests and
 	// ended, or its pipeline was cut. The request is safe, or Result.Refused is set.
 	Displaced bool
 	// HeldUp adds that it waited behind a slow response, and should not risk another.
-	HeldUp bool
+	HeldUp      bool
+	FirstByteAt clock.Time
 
 	conn        atomic.Pointer[connmgr.Connection[Driver]] // Go 1.26 cannot compile the alias in this cycle of types
 	http2       atomic.Pointer[http2Stream]                // once an HTTP/2 driver has taken it
@@ -54,22 +54,22 @@ type Stream struct {
 // progress is how far a Stream has come. It belongs to the turns.
 type progress struct {
 	progressAt clock.Time
-	wroteAt    clock.Time // what arrives may be the answer to that write
-	timer      clock.Time // the wait for a 100 while bodyHeld, and afterwards for the head
-	sentTo     int64      // the offset in the session behind the last byte written
-	upload     uploadWatch
-	status     int // of the final head, or 0
+	wroteAt    clock.Time   // what arrives may be the answer to that write
+	timer      clock.Time   // the wait for a 100 while bodyHeld, and afterwards for the head
+	sentTo     int64        // the offset in the session behind the last byte written
+	upload     *uploadWatch // nil unless the body is large
 
-	written       bool // the whole request is
-	bodyHeld      bool // waiting for a 100, or refused
-	starved       bool // waiting for the caller's body
-	excused       bool // at the last check, the wait was the caller's doing
-	outlivesReply bool // the response is whole, and the upload goes on
+	status        uint16 // of the final head, or 0
+	written       bool   // the whole request is
+	bodyHeld      bool   // waiting for a 100, or refused
+	starved       bool   // waiting for the caller's body
+	excused       bool   // at the last check, the wait was the caller's doing
+	outlivesReply bool   // the response is whole, and the upload goes on
 }
 
 // Start runs the stream on a leased connection, and takes over the lease.
 func (s *Stream) Start(c *Connection) {
-	s.Phase, s.timer, s.upload.sampleAt = fault.PhaseSend, clock.Never, clock.Never
+	s.Phase, s.timer = fault.PhaseSend, clock.Never
 	s.conn.Store(c)
 	c.Driver.start(s)
 }
@@ -100,7 +100,10 @@ func (s *Stream) taken(now clock.Time, c *Connection) {
 // by the time that its Written reaches end.
 func (s *Stream) wrote(now clock.Time, end int64) {
 	s.Sent, s.progressAt, s.wroteAt, s.sentTo = true, now, now, end
-	if s.hasLargeBody() {
+	if length := s.Request.Length; length > watchedUpload || length == codec.UnknownLength {
+		if s.upload == nil {
+			s.upload = new(uploadWatch)
+		}
 		s.upload.sampleAt = now.Deadline(s.StallTimeout / samplesPerStall)
 	}
 }
@@ -171,7 +174,7 @@ func (s *Stream) gotInterim(head *codec.Response) {
 // gotHead delivers the final head. A success releases a held body, since the
 // rest of the reply may depend on it.
 func (s *Stream) gotHead(head *codec.Response) error {
-	s.Phase, s.timer, s.status = fault.PhaseBody, clock.Never, head.Status
+	s.Phase, s.timer, s.status = fault.PhaseBody, clock.Never, uint16(head.Status)
 	s.bodyHeld = s.bodyHeld && head.Status >= http.StatusMultipleChoices
 	return s.Exchange.Head(head)
 }

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/asynchttp/asynchttp/internal/clock"
-	"github.com/asynchttp/asynchttp/internal/codec"
 	"github.com/asynchttp/asynchttp/internal/fault"
 	"github.com/asynchttp/asynchttp/internal/field"
 	"github.com/asynchttp/asynchttp/reactor"
@@ -36,13 +35,12 @@ type uploadWatch struct {
 	sampleAt  clock.Time
 }
 
-func (s *Stream) hasLargeBody() bool {
-	return s.Request.Length > watchedUpload || s.Request.Length == codec.UnknownLength
-}
-
 // sampleUpload counts acknowledged bytes as progress, and returns when to look again.
 func (s *Stream) sampleUpload(now clock.Time, session *reactor.Session) clock.Time {
-	u := &s.upload
+	u := s.upload
+	if u == nil {
+		return clock.Never
+	}
 	if now >= u.sampleAt {
 		delivered := min(session.Delivered(), s.sentTo)
 		if delivered != u.delivered {
@@ -64,7 +62,7 @@ func (s *Stream) wantsUpload() bool {
 // uploaded reports whether the whole request is safe from a close. A small body
 // that was written before the answer came is taken to be, to spare a system call.
 func (s *Stream) uploaded(session *reactor.Session) bool {
-	return s.written && (!s.hasLargeBody() && !s.outlivesReply || session.Delivered() >= s.sentTo)
+	return s.written && (s.upload == nil && !s.outlivesReply || session.Delivered() >= s.sentTo)
 }
 
 // uploadGoesOn tells the exchange, once, that only the upload is left.

@@ -39,7 +39,7 @@ func NewDriver(c *Connection, maxHeaderBytes int64) Driver {
 	if c.HTTP2 {
 		return newHTTP2(c, maxHeaderBytes)
 	}
-	return &http1Driver{conn: c, maxHeaderBytes: maxHeaderBytes}
+	return &http1Driver{conn: c, maxHeaderBytes: maxHeaderBytes, pipeline: pipelineState{depth: max(1, int(c.Route().Pipeline))}}
 }
 
 // Exchange is the other side of a Stream. Its methods are called in the

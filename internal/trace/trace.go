@@ -51,23 +51,48 @@ func (t *Trace) post(event func()) { t.postFallible(func() error { event(); retu
 func (t *Trace) postFallible(event func() error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.queue = append(t.queue, event); len(t.queue) == 1 {
+	t.queue = append(t.queue, event)
+	if len(t.queue) == 1 {
 		go t.deliver()
 	}
 }
 
+// deliver runs the first event, and those that follow.
 func (t *Trace) deliver() {
+	dispatch.Try(func() error {
+		for {
+			if err := t.first()(); err != nil {
+				return err
+			}
+			if !t.advance() {
+				return nil
+			}
+		}
+	}, func(err error) {
+		if err != nil {
+			t.fail(err)
+			if t.advance() {
+				go t.deliver() // a hook may have ended this goroutine
+			}
+		}
+	})
+}
+
+func (t *Trace) first() func() error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for ; len(t.queue) > 0; t.queue = t.queue[1:] {
-		event := t.queue[0]
-		t.mu.Unlock()
-		if err := dispatch.Guard(event); err != nil {
-			t.fail(err)
-		}
-		t.mu.Lock()
+	return t.queue[0]
+}
+
+// advance drops the event that has been delivered, and reports whether there is another.
+func (t *Trace) advance() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.queue = t.queue[1:]
+	if len(t.queue) == 0 {
+		t.idle.Broadcast()
 	}
-	t.idle.Broadcast()
+	return len(t.queue) > 0
 }
 
 // The rest mirror the hooks of httptrace.ClientTrace.

@@ -15,7 +15,7 @@ func (fineTimer) close()              {}
 // ticker is absent for the same reason.
 type ticker struct{}
 
-func (*worker) keepTicking() {}
-func (ticker) owns(int) bool { return false }
-func (ticker) tick()         {}
-func (ticker) close()        {}
+func (*worker) tickIfBusy(time.Duration) {}
+func (ticker) owns(int) bool             { return false }
+func (ticker) tick()                     {}
+func (ticker) close()                    {}

@@ -56,7 +56,7 @@ func (w *worker) setPace(now clock.Time) {
 	if window < paceWindow {
 		return
 	}
-	w.keepTicking()
+	w.tickIfBusy(window)
 	p.windowBegan, p.period = now, min(time.Duration(p.quickest.Load())/cycleShare, maxCycle)
 	answers := p.traffic.Swap(0) / answerWorth
 	if w.reactor.config.LowLatency || time.Duration(answers)*p.period < minBatch*window || !p.timer.open() {

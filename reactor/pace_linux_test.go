@@ -181,7 +181,7 @@ func TestOnOneCoreTheTickerStopsWhenIdleAndCloseTakesTheTimers(t *testing.T) {
 	p.endWindow(crowd, time.Second)
 	var fd, ticksLeft int
 	p.onWorker(func() {
-		p.keepTicking()
+		p.tickIfBusy(0)
 		fd, ticksLeft = p.ticker.attachment.FD, p.ticker.ticksLeft
 	})
 	if open := timers(t); ticksLeft == 0 || len(open) != 2 {
@@ -196,4 +196,25 @@ func TestOnOneCoreTheTickerStopsWhenIdleAndCloseTakesTheTimers(t *testing.T) {
 	if open := timers(t); len(open) > 0 {
 		t.Errorf("timers %v are still open", open)
 	}
+}
+
+func TestLowLatencyNeverPaces(t *testing.T) {
+	r := New(Config{LowLatency: true})
+	t.Cleanup(r.Close)
+	if got := newProbe(t, r).endWindow(crowd, time.Second); got != 0 {
+		t.Errorf("a cycle of %v", got)
+	}
+}
+
+func TestOnOneCoreAMostlyIdleProcessGetsNoTicks(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	p := newProbe(t, newReactor(t))
+	p.onWorker(func() {
+		p.ticker.ticksLeft = 0
+		p.tickIfBusy(time.Hour)
+		p.tickIfBusy(time.Hour)
+		if p.ticker.ticksLeft != 0 {
+			t.Error("the ticker runs")
+		}
+	})
 }

@@ -11,22 +11,39 @@ import (
 const (
 	tickPeriod = time.Millisecond // the precision of the runtime's own timers
 	quietTicks = 20               // by then the runtime has taken the slot back by itself
+	busyShare  = 5                // a process is busy if it computes for a fifth of the time
 )
 
 // ticker serves a program with a single scheduler slot. A worker that waits in
-// its poller keeps that slot, and so every timer, for 10 ms or more. While there
-// is traffic, ticks end each wait much sooner.
+// its poller keeps that slot, and so holds up every timer, until the runtime
+// takes it back. In a process that is mostly idle the runtime does so at once,
+// but in a busy one it takes 10 ms or more. There, ticks end each wait much sooner.
 type ticker struct {
 	attachment netpoll.PollAttachment // FD is 0 until it is needed
 	ticksLeft  int
+	cpu        time.Duration // the process's, when the last window ended
 }
 
-// keepTicking is called now and then while there are events.
-func (w *worker) keepTicking() {
+// tickIfBusy is called at the end of each window in which there were events.
+func (w *worker) tickIfBusy(window time.Duration) {
 	t := &w.ticker
-	if t.ticksLeft > 0 || runtime.GOMAXPROCS(0) == 1 && w.openTicker() && t.setPeriod(tickPeriod) {
+	if runtime.GOMAXPROCS(0) > 1 {
+		return
+	}
+	before := t.cpu
+	t.cpu = processCPU()
+	if before == 0 || t.cpu-before < window/busyShare {
+		return
+	}
+	if t.ticksLeft > 0 || w.openTicker() && t.setPeriod(tickPeriod) {
 		t.ticksLeft = quietTicks
 	}
+}
+
+func processCPU() time.Duration {
+	var spent unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &spent) // fails only for an unknown clock
+	return time.Duration(spent.Nano())
 }
 
 func (w *worker) openTicker() bool {

@@ -59,6 +59,9 @@ type reply struct {
 
 // begin makes c the next request, or reports that there is none.
 func (b *batch) begin(c *call) bool {
+	if b.work.rate > 0 { // for one caller only
+		time.Sleep(time.Duration(b.sent)*time.Second/time.Duration(b.work.rate) - time.Since(b.began))
+	}
 	c.start = time.Since(b.began)
 	b.mu.Lock()
 	more := b.sent < b.minCount || c.start < b.minTime

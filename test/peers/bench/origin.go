@@ -22,6 +22,7 @@ func runOrigin(spec string) error {
 	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("/small", serveSmall)
+	mux.HandleFunc("/slow", serveSlowly)
 	mux.HandleFunc("/sink", serveSink)
 	mux.HandleFunc("/drip/{size}", serveDrip)
 	mux.Handle("/limited", new(turnstile))
@@ -40,6 +41,11 @@ func runOrigin(spec string) error {
 }
 
 func serveSmall(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, smallBody) }
+
+func serveSlowly(w http.ResponseWriter, r *http.Request) {
+	time.Sleep(5 * time.Millisecond)
+	serveSmall(w, r)
+}
 
 func serveSink(w http.ResponseWriter, r *http.Request) {
 	if _, err := io.Copy(io.Discard, r.Body); err != nil {

@@ -20,7 +20,7 @@ type cell struct {
 }
 
 func table() []row {
-	return slices.Concat(http1Rows(), featureRows(), http2Rows(), wideRows(), scalingRows(), loadRows())
+	return slices.Concat(http1Rows(), resourceRows(), featureRows(), http2Rows(), wideRows(), scalingRows(), loadRows())
 }
 
 func findCell(rowName, cellName string) (cell, error) {

@@ -63,7 +63,7 @@ type workload struct {
 	cold        bool // making the client is part of the measurement
 	idle        bool // measure a round of doing nothing, after the warm-up
 
-	rate   int  // requests a second, for the load command; 0: as many as it can
+	rate   int  // requests a second; 0: as many as it can
 	freeze bool // nginx stops for the third second
 }
 

@@ -230,7 +230,7 @@ func (a *attempt) lossKind(end *wire.Result) lossKind {
 		return displaced
 	case end.Refused:
 		return refused
-	case end.Unanswered && (s.Reused || !s.Sent || a.conn.RefusedResumption(end.Err)):
+	case end.Unanswered && (a.conn.RefusedResumption(end.Err) || s.Reused || !s.Sent):
 		return staleConn
 	}
 	return other

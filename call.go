@@ -288,14 +288,14 @@ func (c *call) complete() {
 // wait returns the outcome.
 func (c *call) wait() (*Response, error) { return c.promise.Future().Wait(context.Background()) }
 
-// waiters holds the channels that blocking callers wait on, so that watching a
-// context allocates nothing.
-var waiters = sync.Pool{New: func() any { return make(chan struct{}, 1) }}
-
 // expectWaiter returns the channel to pass to await. It comes before start.
 func (c *call) expectWaiter() chan struct{} {
-	c.waiter = waiters.Get().(chan struct{})
-	return c.waiter
+	waiter, ok := c.client.waiters.Get().(chan struct{})
+	if !ok {
+		waiter = make(chan struct{}, 1)
+	}
+	c.waiter = waiter
+	return waiter
 }
 
 func (c *call) wakeWaiter() {
@@ -317,5 +317,5 @@ func (c *call) await(ctx context.Context, ready chan struct{}) {
 			<-ready
 		}
 	}
-	waiters.Put(ready)
+	c.client.waiters.Put(ready)
 }

@@ -23,6 +23,7 @@ type Client struct {
 	group       *exchange.Group
 	connections *connmgr.Manager[wire.Driver]
 	closeOnce   sync.Once
+	waiters     sync.Pool // of the channels that blocking callers wait on
 
 	// The chain; see buildChain.
 	requests, attempts exchange.Sender

@@ -14,6 +14,9 @@ const (
 	patience = 20 * time.Second
 	// moment is how long a test watches for something that must not.
 	moment = 30 * time.Millisecond
+	// roomy is a timeout that a loaded machine keeps up with, for tests of timers
+	// on real sockets. They run by overAtOnce, so that their waits overlap.
+	roomy = time.Second
 )
 
 func (e *env) check(err error) {
@@ -166,18 +169,4 @@ func (e *env) settled(c *Client) {
 func (e *env) idle(c *Client, n int) {
 	e.Helper()
 	e.statsReach(c, "another Idle", func(s asynchttp.Stats) bool { return s.Idle == n })
-}
-
-// atSomePace runs a trial that needs the machine to keep up with a timer. It
-// doubles the unit of time until the trial passes, so a loaded machine is only
-// slow, while a fault fails at every pace.
-func (e *env) atSomePace(trial func(unit time.Duration) error) {
-	e.Helper()
-	var err error
-	for unit := moment; unit < 2*time.Second; unit *= 2 {
-		if err = trial(unit); err == nil {
-			return
-		}
-	}
-	e.Fatal(err)
 }

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/netip"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/asynchttp/asynchttp"
@@ -74,6 +75,22 @@ func aloneOver(t *testing.T, selected selection, test func(*env)) {
 	for _, tr := range transports {
 		if selected(tr) {
 			t.Run(tr.name, func(t *testing.T) { test(&env{t, tr}) })
+		}
+	}
+}
+
+// overAtOnce is over for a test that mostly waits: no limit on parallel tests holds it back.
+func overAtOnce(t *testing.T, selected selection, test func(*env)) {
+	t.Parallel()
+	onEachAtOnce(t, selected, test)
+}
+
+func onEachAtOnce(t *testing.T, selected selection, test func(*env)) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	for _, tr := range transports {
+		if selected(tr) {
+			running.Go(func() { (&env{T: t, transport: tr}).run(tr.name, test) })
 		}
 	}
 }

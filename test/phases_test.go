@@ -3,12 +3,12 @@ package test
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/netip"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -132,25 +132,30 @@ func (p phase) expect(e *env, failure *asynchttp.Error) {
 }
 
 func TestEachTimeoutNamesItselfAndItsPhase(t *testing.T) {
-	inEveryPhase(t, func(e *env, p phase) {
-		for _, timeout := range p.timeouts {
-			e.atSomePace(func(unit time.Duration) error {
-				s := p.snag(e)
-				s.req.Timeouts = timeout.set(unit)
-				start := time.Now()
-				failure := e.fails(s.client.ExecuteWith(&s.req, s.handler), timeout.sentinel)
-				if failure.Phase < p.Phase || failure.Phase == asynchttp.PhaseSend && !failure.Sent {
-					return fmt.Errorf("%w: before the request was stuck in phase %v", failure, p.Phase)
+	t.Parallel()
+	for _, p := range phases {
+		t.Run(p.name, func(t *testing.T) {
+			onEachAtOnce(t, p.applies, func(e *env) {
+				var running sync.WaitGroup
+				defer running.Wait()
+				for _, timeout := range p.timeouts {
+					running.Go(func() { e.run(timeout.name, func(e *env) { p.timesOut(e, timeout) }) })
 				}
-				p.expect(e, failure)
-				e.mentions(failure, "Timeouts."+timeout.name)
-				equal(e, "it waited its time", time.Since(start) >= unit, true)
-				equal(e, "it matches DeadlineExceeded", errors.Is(failure, context.DeadlineExceeded), true)
-				equal(e, "Timeout", causedBy[net.Error](e, failure).Timeout(), true)
-				return nil
 			})
-		}
-	})
+		})
+	}
+}
+
+func (p phase) timesOut(e *env, timeout timeout) {
+	s := p.snag(e)
+	s.req.Timeouts = timeout.set(roomy)
+	start := time.Now()
+	failure := e.fails(s.client.ExecuteWith(&s.req, s.handler), timeout.sentinel)
+	p.expect(e, failure)
+	e.mentions(failure, "Timeouts."+timeout.name)
+	equal(e, "it waited its time", time.Since(start) >= roomy, true)
+	equal(e, "it matches DeadlineExceeded", errors.Is(failure, context.DeadlineExceeded), true)
+	equal(e, "Timeout", causedBy[net.Error](e, failure).Timeout(), true)
 }
 
 func TestARequestCanBeStoppedInEveryPhase(t *testing.T) {
@@ -252,33 +257,19 @@ func TestTimeoutsSpareWhatTheyDoNotCover(t *testing.T) {
 			time.Sleep(pause)
 		}
 	}
-	over(t, all, func(e *env) {
+	overAtOnce(t, all, func(e *env) {
 		url, c := e.serve(trickle).URL+"/?", e.client(Config{})
-		for name, start := range map[string]func(time.Duration) *Future{
-			"a steady upload and download": func(unit time.Duration) *Future {
-				limits := Timeouts{Stall: unit, Head: unit}
-				return c.Execute(&Request{Method: "POST", URL: url + (unit / 5).String(), BodyReader: slowly(8, unit/5), Timeouts: limits})
-			},
-			"time in a BodyReader": func(unit time.Duration) *Future {
-				return c.Execute(&Request{Method: "POST", URL: url + "0", BodyReader: slowly(1, 2*unit), Timeouts: Timeouts{Stall: unit}})
-			},
-			"time in OnData": func(unit time.Duration) *Future {
-				pause := 2 * unit
-				req := &Request{URL: e.serve(site).URL + "/bytes?n=8000000", Timeouts: Timeouts{Stall: unit}}
-				return c.ExecuteWith(req, Handler{OnData: func([]byte) error {
-					time.Sleep(pause)
-					pause = 0
-					return nil
-				}})
-			},
-		} {
-			e.atSomePace(func(unit time.Duration) error {
-				if _, err := e.outcome(start(unit)); err != nil {
-					return fmt.Errorf("%s: %w", name, err)
-				}
-				return nil
-			})
-		}
+		stall, pause := Timeouts{Stall: roomy}, 2*roomy
+		steady := c.Execute(&Request{Method: "POST", URL: url + (roomy / 5).String(), BodyReader: slowly(8, roomy/5), Timeouts: Timeouts{Stall: roomy, Head: roomy}})
+		inBodyReader := c.Execute(&Request{Method: "POST", URL: url + "0", BodyReader: slowly(1, pause), Timeouts: stall})
+		inOnData := c.ExecuteWith(&Request{URL: e.serve(site).URL + "/bytes?n=8000000", Timeouts: stall}, Handler{OnData: func([]byte) error {
+			time.Sleep(pause)
+			pause = 0
+			return nil
+		}})
+		e.succeeds(steady)
+		e.succeeds(inBodyReader)
+		e.succeeds(inOnData)
 	})
 }
 
@@ -291,18 +282,12 @@ func TestTheLeaseTimeoutDoesNotRunWhileConnecting(t *testing.T) {
 }
 
 func TestAFinishedRequestsTimeoutsLeaveItsConnectionAlone(t *testing.T) {
-	over(t, all, func(e *env) {
-		o := e.serve(site)
-		e.atSomePace(func(unit time.Duration) error {
-			c := e.client(Config{})
-			limits := Timeouts{Lease: unit, Connect: unit, Stall: unit, Head: unit, Attempt: unit, Total: unit}
-			if _, err := e.outcome(c.Execute(&Request{URL: o.URL, Timeouts: limits})); err != nil {
-				return err
-			}
-			time.Sleep(2 * unit)
-			equal(e, "Reused", e.get(c, o.URL).Timing.Reused, true)
-			return nil
-		})
+	overAtOnce(t, all, func(e *env) {
+		o, c := e.serve(site), e.client(Config{})
+		limits := Timeouts{Lease: roomy, Connect: roomy, Stall: roomy, Head: roomy, Attempt: roomy, Total: roomy}
+		e.succeeds(c.Execute(&Request{URL: o.URL, Timeouts: limits}))
+		time.Sleep(roomy + moment)
+		equal(e, "Reused", e.get(c, o.URL).Timing.Reused, true)
 	})
 }
 

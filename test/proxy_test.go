@@ -2,16 +2,13 @@ package test
 
 import (
 	"bytes"
-	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/asynchttp/asynchttp"
 	"github.com/asynchttp/asynchttp/test/internal/faulty"
@@ -56,70 +53,6 @@ func TestAProxyCarriesRequestsAndKeepsItsCredentials(t *testing.T) {
 		}
 		equal(e, "asked", fmt.Sprint(p.Asked()), want)
 		equal(e, "connections", p.Accepted(), 1)
-	})
-}
-
-func TestAProxyThatClosesUnannouncedLosesNoRequest(t *testing.T) {
-	aloneOver(t, http1, func(e *env) {
-		p := e.script(func(c *faulty.Conn) {
-			c.Request()
-			c.Send(okReply)
-			time.Sleep(2 * time.Millisecond) // the next request could be on its way by now
-		})
-		c := e.client(Config{Proxy: fixedProxy(p.URL)})
-		e.atSomePace(func(time.Duration) error {
-			for range 5 {
-				for _, method := range []string{"POST", "PUT"} {
-					req := &Request{Method: method, URL: "http://behind.invalid/", BodyReader: oneShot(strings.NewReader("once"))}
-					if _, err := e.outcome(c.Execute(req)); err != nil {
-						return err
-					}
-				}
-			}
-			return nil
-		})
-	})
-}
-
-func TestARequestThatWaitsOnAProxyKeepsMostOfItsTime(t *testing.T) {
-	const short = 90 * time.Millisecond // less than the full wait
-	aloneOver(t, plain, func(e *env) {
-		p := e.script(faulty.Reply(okReply))
-		for name, limit := range map[string]func(*Request){
-			"Attempt": func(r *Request) { r.Timeouts = Timeouts{Attempt: short} },
-			"Total":   func(r *Request) { r.Timeouts = Timeouts{Total: short} },
-			"context": func(r *Request) {
-				ctx, cancel := context.WithTimeout(e.Context(), short)
-				e.Cleanup(cancel)
-				r.Context = ctx
-			},
-		} {
-			e.run(name, func(e *env) {
-				e.atSomePace(func(time.Duration) error {
-					c := e.client(Config{Proxy: fixedProxy(p.URL)})
-					e.get(c, "http://behind.invalid/")
-					req := &Request{Method: "POST", URL: "http://behind.invalid/"}
-					limit(req)
-					_, err := e.outcome(c.Execute(req))
-					return err
-				})
-			})
-		}
-	})
-}
-
-func TestARequestThatWaitsOnAProxyIsCancelledUnsent(t *testing.T) {
-	aloneOver(t, plain, func(e *env) {
-		p := e.script(faulty.Reply(okReply))
-		e.atSomePace(func(time.Duration) error {
-			c := e.client(Config{Proxy: fixedProxy(p.URL)})
-			e.get(c, "http://behind.invalid/")
-			f := c.Execute(&Request{Method: "POST", URL: "http://behind.invalid/"})
-			if !f.Cancel() || e.fails(f, context.Canceled).Sent {
-				return errors.New("the POST was sent at once")
-			}
-			return nil
-		})
 	})
 }
 

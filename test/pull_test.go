@@ -96,23 +96,17 @@ func TestAReadOfALongBodyCanBeEndedAndKeepsNoHoldOnItsSlice(t *testing.T) {
 
 func TestTheStallTimeoutOfALongBodyRunsOnlyWhileAReadWaits(t *testing.T) {
 	sent := patterned(1 << 20)
-	over(t, http1, func(e *env) {
+	overAtOnce(t, http1, func(e *env) {
 		o, c := e.announcing(1<<30, sent), e.client(Config{})
-		e.atSomePace(func(unit time.Duration) error {
-			_, body, err := c.Open(&Request{URL: o.URL, Timeouts: Timeouts{Stall: unit}})
-			if err != nil {
-				return err
-			}
-			defer body.Close()
-			p := make([]byte, len(sent)/2)
-			_, first := io.ReadFull(body, p)
-			time.Sleep(2 * unit)
-			if _, second := io.ReadFull(body, p); first != nil || second != nil {
-				return errors.Join(first, second)
-			}
-			_, err = body.Read(p)
-			e.matches(err, asynchttp.ErrStallTimeout)
-			return nil
-		})
+		_, body, err := c.Open(&Request{URL: o.URL, Timeouts: Timeouts{Stall: roomy}})
+		e.check(err)
+		defer body.Close()
+		p := make([]byte, len(sent)/2)
+		_, first := io.ReadFull(body, p)
+		time.Sleep(3 * roomy / 2)
+		_, second := io.ReadFull(body, p)
+		e.check(errors.Join(first, second))
+		_, err = body.Read(p)
+		e.matches(err, asynchttp.ErrStallTimeout)
 	})
 }

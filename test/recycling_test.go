@@ -130,23 +130,18 @@ func TestARequestInheritsNothingFromTheOneBefore(t *testing.T) {
 func TestATotalTimeoutEndsItsOwnRequestAndNoOther(t *testing.T) {
 	over(t, plain, func(e *env) {
 		o, c := e.serve(site), e.client(Config{})
-		e.atSomePace(func(unit time.Duration) error {
-			limited := func(path string, total time.Duration) *Future {
-				return c.Execute(&Request{URL: o.URL + path, Timeouts: Timeouts{Total: total}})
-			}
-			var unlimited []*Future
-			for range 8 {
-				if _, err := e.outcome(limited("/", unit)); err != nil {
-					return err
-				}
-				unlimited = append(unlimited, c.Execute(&Request{Context: e.Context(), URL: o.URL + "/hang"}))
-			}
-			e.succeeds(limited("/", time.Hour))
-			e.endsIn(limited("/hang", 2*unit), asynchttp.ErrTotalTimeout)
-			for _, f := range unlimited {
-				equal(e, "a request with no limit is still running", f.Cancel(), true)
-			}
-			return nil
-		})
+		limited := func(path string, total time.Duration) *Future {
+			return c.Execute(&Request{URL: o.URL + path, Timeouts: Timeouts{Total: total}})
+		}
+		var unlimited []*Future
+		for range 8 {
+			e.succeeds(limited("/", roomy))
+			unlimited = append(unlimited, c.Execute(&Request{Context: e.Context(), URL: o.URL + "/hang"}))
+		}
+		e.succeeds(limited("/", time.Hour))
+		e.endsIn(limited("/hang", roomy+moment), asynchttp.ErrTotalTimeout)
+		for _, f := range unlimited {
+			equal(e, "a request with no limit is still running", f.Cancel(), true)
+		}
 	})
 }

@@ -201,7 +201,7 @@ func TestAnHTTPClientCancelsAndTimesOutThroughRoundTrip(t *testing.T) {
 }
 
 func TestAnUpgradedConnectionLeavesThePoolAndItsTimeouts(t *testing.T) {
-	over(t, func(tr transport) bool { return tr.tls || !tr.http2 }, func(e *env) {
+	overAtOnce(t, func(tr transport) bool { return tr.tls || !tr.http2 }, func(e *env) {
 		ended := make(chan struct{}, 16)
 		o := e.serve(func(w http.ResponseWriter, r *http.Request) {
 			conn, rw, err := http.NewResponseController(w).Hijack()
@@ -213,32 +213,26 @@ func TestAnUpgradedConnectionLeavesThePoolAndItsTimeouts(t *testing.T) {
 			_, _ = io.Copy(conn, rw)
 			ended <- struct{}{}
 		})
-		e.atSomePace(func(unit time.Duration) error {
-			c := e.client(Config{Timeouts: Timeouts{Stall: unit, Total: unit}, Pool: PoolConfig{IdleTimeout: unit, MaxLifetime: unit}})
-			req := e.request("GET", o.URL, nil)
-			req.Header = http.Header{"Connection": {"Upgrade"}, "Upgrade": {"echo"}}
-			resp, err := c.RoundTrip(req)
-			if errors.Is(err, context.DeadlineExceeded) {
-				return err
-			}
-			e.check(err)
-			defer resp.Body.Close()
-			equal(e, "status", resp.Proto+" "+resp.Status, "HTTP/1.1 101 Switching Protocols")
-			e.statsReach(c, "no connection", func(s asynchttp.Stats) bool { return s.Leased+s.Idle == 0 })
-			time.Sleep(2 * unit)
+		c := e.client(Config{Timeouts: Timeouts{Stall: roomy, Total: roomy}, Pool: PoolConfig{IdleTimeout: roomy, MaxLifetime: roomy}})
+		req := e.request("GET", o.URL, nil)
+		req.Header = http.Header{"Connection": {"Upgrade"}, "Upgrade": {"echo"}}
+		resp, err := c.RoundTrip(req)
+		e.check(err)
+		defer resp.Body.Close()
+		equal(e, "status", resp.Proto+" "+resp.Status, "HTTP/1.1 101 Switching Protocols")
+		e.statsReach(c, "no connection", func(s asynchttp.Stats) bool { return s.Leased+s.Idle == 0 })
+		time.Sleep(roomy + moment)
 
-			sent := patterned(1 << 20)
-			written := background(func() error {
-				_, err := resp.Body.(io.ReadWriteCloser).Write(sent)
-				return err
-			})
-			got, err := io.ReadAll(io.LimitReader(resp.Body, int64(len("hello")+len(sent))))
-			e.check(errors.Join(err, receive(e, written)))
-			equal(e, "the stream is intact", string(got) == "hello"+string(sent), true)
-			e.check(resp.Body.Close())
-			receive(e, ended)
-			return nil
+		sent := patterned(1 << 20)
+		written := background(func() error {
+			_, err := resp.Body.(io.ReadWriteCloser).Write(sent)
+			return err
 		})
+		got, err := io.ReadAll(io.LimitReader(resp.Body, int64(len("hello")+len(sent))))
+		e.check(errors.Join(err, receive(e, written)))
+		equal(e, "the stream is intact", string(got) == "hello"+string(sent), true)
+		e.check(resp.Body.Close())
+		receive(e, ended)
 	})
 }
 

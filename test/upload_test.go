@@ -75,7 +75,7 @@ func TestAServerThatDoesNotReadPausesTheBodyReader(t *testing.T) {
 
 func TestAnUploadThatTheServerTakesSlowlyDoesNotStall(t *testing.T) {
 	const sips, sip = 12, 128 << 10 // all of it fits in the sender's socket buffer
-	over(t, all, func(e *env) {
+	overAtOnce(t, all, func(e *env) {
 		o := e.serve(func(_ http.ResponseWriter, r *http.Request) {
 			for range sips {
 				time.Sleep(must(time.ParseDuration(r.URL.RawQuery)))
@@ -83,11 +83,8 @@ func TestAnUploadThatTheServerTakesSlowlyDoesNotStall(t *testing.T) {
 			}
 		})
 		c := e.client(Config{})
-		e.atSomePace(func(unit time.Duration) error {
-			req := &Request{Method: "POST", URL: o.URL + "/?" + (unit / 4).String(), Body: make([]byte, sips*sip), Timeouts: Timeouts{Stall: 2 * unit}}
-			_, err := e.outcome(c.Execute(req))
-			return err
-		})
+		req := &Request{Method: "POST", URL: o.URL + "/?" + (roomy / 4).String(), Body: make([]byte, sips*sip), Timeouts: Timeouts{Stall: 2 * roomy}}
+		e.succeeds(c.Execute(req))
 	})
 }
 

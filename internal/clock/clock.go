@@ -7,13 +7,15 @@ import (
 	"time"
 )
 
-// Time is an instant, in nanoseconds since the process began.
+// Time is an instant, in nanoseconds. Zero is long ago, and so can stand for none.
 type Time int64
 
 // Never is later than every other Time.
 const Never Time = math.MaxInt64
 
-var origin = time.Now()
+// origin lies before the year 2000, where the clock of testing/synctest begins,
+// so that Now is positive in a program's tests too.
+var origin = time.Now().Add(-50 * 365 * 24 * time.Hour)
 
 // Now returns the current instant.
 func Now() Time { return Time(time.Since(origin)) }

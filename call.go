@@ -85,7 +85,7 @@ func (c *call) adopt(req *Request) error {
 		c.settings = c.settings.with(req.Policy)
 	}
 	c.exchange.Request.Policy = &c.settings.Policy
-	return req.copyTo(&c.exchange.Request)
+	return req.copyTo(&c.exchange.Request, c.client.base)
 }
 
 // start sends the exchange's request down chain, unless it is invalid or refused.
@@ -230,7 +230,7 @@ func (c *call) fail(phase Phase, cause error) {
 		c.err.Response = &c.response
 	}
 	if !c.nested {
-		c.client.group.CountFailure()
+		c.client.group.CountError(cause)
 	}
 }
 
@@ -248,27 +248,12 @@ func (l *lastCalls) Run() {
 		defer guard(func() { c.onError(c.err) })
 	}
 	if observe := c.client.observe; observe != nil && !c.nested {
-		defer guard(func() { observe(c.outcome()) })
+		defer guard(func() { observe(outcomeOf(&c.exchange.Request, &c.response, c.err)) })
 	}
 	c.exchange.AwaitTrace()
 	if c.borrowed != nil {
 		c.borrowed.Close(c.client.guard)
 	}
-}
-
-func (c *call) outcome() Outcome {
-	req, r := &c.exchange.Request, &c.response
-	o := Outcome{
-		Context: c.exchange.CallerContext(), Method: req.Method, URL: req.URL.Redacted(),
-		StatusCode: r.StatusCode, Received: r.Received, Timing: r.Timing,
-	}
-	if o.URL != "" {
-		o.Origin = req.URL.Origin.String()
-	}
-	if c.err != nil {
-		o.Err = c.err
-	}
-	return o
 }
 
 func (c *call) complete() {

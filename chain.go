@@ -11,10 +11,11 @@ import (
 // buildChain lists the layers that a request passes through, from the caller down.
 // Above them stand its call and the interceptors.
 func (c *Client) buildChain(cfg *Config, named map[location.Origin]Origin, others Origin) {
-	c.others = c.buildOrigin(cfg, others)
+	dumping := exchange.Dumping(cfg.Dump, cfg.DumpSecrets) // the origins take turns at one writer
+	c.others = c.buildOrigin(cfg, others, dumping)
 	senders := make(map[location.Origin]exchange.Sender, len(named))
 	for key, o := range named {
-		c.origins[key] = c.buildOrigin(cfg, o)
+		c.origins[key] = c.buildOrigin(cfg, o, dumping)
 		senders[key] = c.origins[key].sender
 	}
 
@@ -32,11 +33,12 @@ func (c *Client) buildChain(cfg *Config, named map[location.Origin]Origin, other
 
 // origin is the lower part of the chain, built from one Origin.
 type origin struct {
-	sender exchange.Sender
-	pool   *exchange.Connections
+	sender   exchange.Sender
+	pool     *exchange.Connections
+	unpooled bool // a Transport carries the attempts
 }
 
-func (c *Client) buildOrigin(cfg *Config, o Origin) *origin {
+func (c *Client) buildOrigin(cfg *Config, o Origin, dumping exchange.Layer) *origin {
 	pool := &exchange.Connections{
 		Manager:  c.connections,
 		Protocol: connmgr.Protocol(o.Protocol),
@@ -48,10 +50,13 @@ func (c *Client) buildOrigin(cfg *Config, o Origin) *origin {
 	if o.Transport != nil {
 		last = exchange.Transport(o.Transport, pool.Timeouts)
 	}
-	return &origin{pool: pool, sender: exchange.Chain([]exchange.Layer{
+	return &origin{pool: pool, unpooled: o.Transport != nil, sender: exchange.Chain([]exchange.Layer{
 		exchange.DefaultHeader(o.Header.list),
+		exchange.Tokens(c.group, o.Token),
+		exchange.Observing(cfg.Hooks.observeAttempt(), cfg.Logger),
 		exchange.Decoding,
 		exchange.Signing(cfg.Hooks.beforeSend()),
+		dumping,
 	}, last)}
 }
 

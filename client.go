@@ -30,6 +30,7 @@ type Client struct {
 	origins            map[location.Origin]*origin
 	others             *origin
 
+	base           location.Base
 	settings       *settings
 	standardPolicy exchange.Policy // RoundTrip's
 	interceptors   []Interceptor
@@ -48,6 +49,7 @@ func New(cfg Config) (*Client, error) {
 		group:        exchange.NewGroup(cfg.Logger),
 		connections:  newManager(&cfg, named, others),
 		origins:      make(map[location.Origin]*origin, len(named)),
+		base:         location.Base(cfg.BaseURL),
 		settings:     defaultSettings.with(cfg.policy()),
 		interceptors: slices.Clone(cfg.Hooks.Interceptors),
 		observe:      cfg.Hooks.Observe,

@@ -5,6 +5,8 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/netip"
@@ -14,12 +16,19 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/asynchttp/asynchttp/connmgr"
+	"github.com/asynchttp/asynchttp/internal/location"
 	"github.com/asynchttp/asynchttp/pool"
 )
 
 // Config holds a Client's settings. A zero field takes the default given beside
 // it, and a negative limit or duration switches that one off.
 type Config struct {
+	// BaseURL is put before a Request.URL that has no scheme. Under
+	// "https://a.test/v2", both "users/7" and "/users/7" are
+	// https://a.test/v2/users/7. One that would leave the base, such as "//b.test"
+	// or "../x", is ErrInvalidRequest.
+	BaseURL string
+
 	// Workers is the most reactor workers to run: runtime.NumCPU(). Each starts
 	// when the ones before it are saturated.
 	Workers  int
@@ -27,7 +36,14 @@ type Config struct {
 	Pool     PoolConfig
 	Protocol Protocol    // Auto
 	TLS      *tls.Config // certificates verified, sessions resumed; NextProtos follows Protocol
-	Logger   *zap.Logger // silent
+	Logger   *zap.Logger // silent; at debug level it gets a line for each attempt
+
+	// Dump gets the request and response heads of each attempt, as curl -v shows
+	// them. Query values, and the values of all headers but a list of harmless
+	// ones, are masked unless DumpSecrets is set. Its Writes never overlap, and the
+	// attempt waits for each.
+	Dump        io.Writer
+	DumpSecrets bool
 
 	// LowLatency has workers handle each reply as it comes. Otherwise, above
 	// 16,000 replies a second, they collect replies for up to 250 µs to save CPU.
@@ -100,6 +116,9 @@ const defaultMaxHeaderBytes = 256 << 10
 
 // check reports nonsense, and explicit fields that contradict each other.
 func (c *Config) check() error {
+	if err := location.Base(c.BaseURL).Check(); err != nil {
+		return fmt.Errorf("BaseURL: %w", err)
+	}
 	p := c.Pool
 	return firstBroken([]rule{
 		{c.Workers < 0, "Workers is negative"},

@@ -6,6 +6,7 @@ import (
 	"net/url"
 
 	"github.com/asynchttp/asynchttp/connmgr"
+	"github.com/asynchttp/asynchttp/internal/location"
 )
 
 // SetBasicAuth sets the Authorization header for Basic authentication (RFC
@@ -16,6 +17,10 @@ func (r *Request) SetBasicAuth(user, password string) {
 
 // SetBearer sets the Authorization header to a bearer token (RFC 6750).
 func (r *Request) SetBearer(token string) { r.Header.Set("Authorization", "Bearer "+token) }
+
+// SetQuery replaces the URL's parameters of those names, and keeps the rest as
+// they are. A name with no values is removed. It comes after URL is set.
+func (r *Request) SetQuery(values url.Values) { r.URL = location.WithQuery(r.URL, values) }
 
 // SetJSON replaces the body and its Content-Type with v as JSON. After an
 // error, which matches ErrInvalidRequest, the request is unchanged. Like the

@@ -1,8 +1,11 @@
 package asynchttp
 
 import (
+	"encoding/json"
 	"iter"
+	"net/http"
 
+	"github.com/asynchttp/asynchttp/internal/codec"
 	"github.com/asynchttp/asynchttp/internal/field"
 )
 
@@ -14,6 +17,25 @@ type Header struct{ list field.List }
 // NewHeader returns a Header of the given names and values, in turn. It panics
 // if the last name has no value.
 func NewHeader(pairs ...string) Header { return Header{field.NewList(pairs...)} }
+
+// HeaderOf returns the fields of h, in order of name.
+func HeaderOf(h http.Header) Header { return Header{codec.List(h)} }
+
+// HTTP returns the fields in a new map, under canonical names.
+func (h Header) HTTP() http.Header { return http.Header(codec.Map(h.list)) }
+
+// MarshalJSON writes h as an [http.Header] is written: {"Name": ["value"]}.
+func (h Header) MarshalJSON() ([]byte, error) { return json.Marshal(h.HTTP()) }
+
+// UnmarshalJSON replaces h with what MarshalJSON wrote.
+func (h *Header) UnmarshalJSON(text []byte) error {
+	var fields http.Header
+	if err := json.Unmarshal(text, &fields); err != nil || fields == nil {
+		return err
+	}
+	*h = HeaderOf(fields)
+	return nil
+}
 
 // Get returns the first value of the named field, or "" if there is none.
 func (h Header) Get(name string) string { return h.list.Get(name) }

@@ -12,7 +12,7 @@ import (
 // Hooks lets a program take part in every request. Each field is optional.
 // Interceptors run on the caller's goroutine. The others run as callbacks do,
 // and may block. A panic or a runtime.Goexit in one fails its request, or in
-// Observe is logged.
+// Observe and ObserveAttempt is logged.
 //
 // The context that a hook is given ends when its request is cancelled or times
 // out, and the request ends once the hook has returned.
@@ -41,6 +41,12 @@ type Hooks struct {
 	// Observe gets each request once, with the outcome that its caller gets,
 	// before its future completes.
 	Observe func(Outcome)
+
+	// ObserveAttempt gets each attempt, those of redirects, challenges, resends
+	// and retries included. The request goes on once it has returned, so the calls
+	// for one request come in order, and before Observe. Here Timing.Total is the
+	// attempt's own time, and Timing.Attempts is its number at that URL.
+	ObserveAttempt func(Outcome)
 }
 
 // Interceptor wraps a request, to trace it or to answer it from a cache. It
@@ -86,7 +92,7 @@ type Challenge struct {
 	Offers []string // the WWW-Authenticate or Proxy-Authenticate values
 }
 
-// Outcome describes a finished request.
+// Outcome describes a finished request, or one attempt at it.
 type Outcome struct {
 	Context    context.Context // the caller's
 	Method     string
@@ -96,6 +102,37 @@ type Outcome struct {
 	Received   int64  // bytes of body, before decoding
 	Timing     Timing
 	Err        error
+}
+
+// outcomeOf describes req, of which r holds what is known. Failure may be nil.
+func outcomeOf(req *exchange.Request, r *Response, failure *Error) Outcome {
+	o := Outcome{
+		Context: req.Exchange.CallerContext(), Method: req.Method, URL: req.URL.Redacted(),
+		StatusCode: r.StatusCode, Received: r.Received, Timing: r.Timing,
+	}
+	if o.URL != "" {
+		o.Origin = req.URL.Origin.String()
+	}
+	if failure != nil {
+		o.Err = failure
+	}
+	return o
+}
+
+func attemptOutcome(req *exchange.Request, result *exchange.Result) Outcome {
+	var r Response
+	if result.Head != nil {
+		r.setHead(result.Head, req.URLText)
+	}
+	r.Received, r.Timing = result.Received, Timing(result.Timing)
+	if result.Err == nil {
+		return outcomeOf(req, &r, nil)
+	}
+	failure := &Error{Method: req.Method, URL: req.URL.Redacted(), Phase: Phase(result.Phase), Sent: req.Exchange.Sent(), Err: publicCause(result.Err)}
+	if result.Head != nil {
+		failure.Response = new(r)
+	}
+	return outcomeOf(req, &r, failure)
 }
 
 // The rest puts the hooks in the terms of the layers that call them. Each
@@ -124,6 +161,14 @@ func (h *Hooks) beforeSend() func(*exchange.Outgoing) error {
 		o.Header = out.Header.list
 		return err
 	}
+}
+
+func (h *Hooks) observeAttempt() func(*exchange.Request, *exchange.Result) {
+	observe := h.ObserveAttempt
+	if observe == nil {
+		return nil
+	}
+	return func(req *exchange.Request, result *exchange.Result) { observe(attemptOutcome(req, result)) }
 }
 
 func (h *Hooks) authenticate() func(exchange.Challenge) (string, error) {

@@ -58,6 +58,9 @@ func (c *call) intercept(req *Request, how exchange.StartMode, to exchange.Recei
 func (i *interception) Send(outer *exchange.Request, to exchange.Receiver) {
 	x, req := outer.Exchange, &i.request
 	req.Context, req.Method = x.Context(), cmp.Or(req.Method, "GET")
+	if whole, err := i.outer.client.base.Join(req.URL); err == nil {
+		req.URL = whole
+	}
 	if req.Policy != nil {
 		req.Policy = new(*req.Policy)
 	}

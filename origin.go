@@ -2,6 +2,7 @@ package asynchttp
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/asynchttp/asynchttp/exchange"
 	"github.com/asynchttp/asynchttp/internal/codec"
@@ -37,6 +39,17 @@ type Origin struct {
 	// answered, and is sent again if its connection ends first. Set it only for a
 	// server that is known to answer pipelined requests, and to answer quickly.
 	Pipeline int
+
+	// Token gives a bearer token, and when it expires (zero: never), for requests
+	// that have no Authorization of their own. One call serves all who wait, and
+	// they hold no connection. It is called again shortly before expiry, and once
+	// for a token that a 401 refuses. Each refused request that can be replayed is
+	// then sent once more.
+	//
+	// Its context belongs to no request, and ends after a minute or at Close.
+	// Requests made with that context get no token, so it may use this client.
+	// New refuses a Token under "*".
+	Token func(context.Context) (token string, expiry time.Time, err error)
 }
 
 // otherOrigins is the key of Config.Origins that stands for each origin without its own.
@@ -64,6 +77,7 @@ func (o *Origin) check(cfg *Config) error {
 	o.Header.list = header.Header
 	return firstBroken([]rule{
 		{o.Header.list.Has(field.HasContentLength | field.HasTransferEncoding), "Header describes the length of a body"},
+		{o.Token != nil && o.Header.Get("Authorization") != "", "Token is never used where Header has Authorization"},
 		{o.Protocol > HTTP2, "Protocol is not Auto, HTTP1 or HTTP2"},
 		{o.Pipeline < 0 || o.Pipeline > maxPipeline, "Pipeline is negative or above 4,096"},
 		{o.Transport != nil && cfg.AllowAddr != nil, "Transport hides its addresses from AllowAddr"},
@@ -73,7 +87,8 @@ func (o *Origin) check(cfg *Config) error {
 // origins returns the settings in force for the named origins, and for the rest.
 func (c *Config) origins() (named map[location.Origin]Origin, others Origin, err error) {
 	others = c.Origins[otherOrigins].or(Origin{Timeouts: c.Timeouts, Protocol: c.Protocol}).or(Origin{Timeouts: Timeouts(defaultTimeouts)})
-	if err := others.check(c); err != nil {
+	shared := firstBroken([]rule{{others.Token != nil, "Token would be sent to every server, so name its origin"}})
+	if err := cmp.Or(shared, others.check(c)); err != nil {
 		return nil, others, fmt.Errorf("Origins[%q]: %w", otherOrigins, err)
 	}
 	named = make(map[location.Origin]Origin, len(c.Origins))

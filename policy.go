@@ -45,13 +45,19 @@ const (
 	Discard
 )
 
-// RetryPolicy repeats a request after a failed connect, or a 429, 502, 503 or
-// 504. A request that a server may have acted on is repeated only if its method
-// is idempotent or it carries Idempotency-Key, and its body can be replayed.
+// RetryPolicy repeats a request after a failed connect, after a 408, 429, 502, 503
+// or 504, and after an Attempt timeout or a dropped connection that comes before
+// the response head. A request that a server may have acted on is repeated only if
+// its method is idempotent or it carries Idempotency-Key, and its body can be replayed.
 type RetryPolicy struct {
 	MaxAttempts int           // 1: no retries
 	BaseDelay   time.Duration // 100 ms before the first retry, doubling, each less up to half as jitter
 	MaxDelay    time.Duration // 30 s; a longer Retry-After hands the response back
+
+	// When replaces the list of what is retried. It is asked about each response
+	// head, whatever its status, and each failure before one, but only where
+	// attempts are left and sending again is safe. It runs as a hook does.
+	When func(Outcome) bool
 }
 
 // NoCookies is the jar that switches cookies off in a Policy.
@@ -95,6 +101,9 @@ func (s settings) with(p *Policy) *settings {
 	s.Retry.MaxAttempts = cmp.Or(p.Retry.MaxAttempts, s.Retry.MaxAttempts)
 	s.Retry.BaseDelay = cmp.Or(p.Retry.BaseDelay, s.Retry.BaseDelay)
 	s.Retry.MaxDelay = cmp.Or(p.Retry.MaxDelay, s.Retry.MaxDelay)
+	if when := p.Retry.When; when != nil {
+		s.Retry.When = func(req *exchange.Request, result *exchange.Result) bool { return when(attemptOutcome(req, result)) }
+	}
 	s.maxBodyBytes = cmp.Or(p.MaxBodyBytes, s.maxBodyBytes)
 	s.bodyMode, s.Codings = cmp.Or(p.BodyMode, s.bodyMode), exchange.NoCodings
 	if s.bodyMode == Decode {

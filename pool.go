@@ -18,7 +18,8 @@ type Stats struct {
 
 	// Counts since New.
 	Requests        uint64 // started
-	Failures        uint64 // ended with an error
+	Failures        uint64 // ended with an error, other than a cancel
+	Cancels         uint64 // ended by Cancel or a cancelled context, as the loser of a hedge is
 	Resends         uint64 // sent again because a connection died or the server refused a stream
 	Retries         uint64 // sent again by the retry policy
 	Redirects       uint64 // followed
@@ -40,6 +41,7 @@ func (c *Client) Stats() Stats {
 		Leased: pool.Leased, Idle: pool.Idle, Connecting: pool.Connecting, Pending: pool.Pending, Routes: pool.Routes,
 		Requests:  counters.Requests,
 		Failures:  counters.Failures,
+		Cancels:   counters.Cancels,
 		Resends:   counters.Resends,
 		Retries:   counters.Retries,
 		Redirects: counters.Redirects,
@@ -81,11 +83,15 @@ func (c *Client) SetRouteLimit(url string, n int) error {
 }
 
 // Preconnect opens connections on the route of url until it has n, or as many as
-// the limits allow. Ending ctx ends the wait, not the connects.
+// the limits allow. Ending ctx ends the wait, not the connects. It does nothing
+// for an origin that has a Transport.
 func (c *Client) Preconnect(ctx context.Context, url string, n int) error {
 	route, err := c.route(url)
 	if err != nil {
 		return &Error{Method: "preconnect", Phase: PhasePrepare, Err: err}
+	}
+	if c.originOf(location.Origin{Host: route.Host, Port: route.Port, TLS: route.TLS}).unpooled {
+		return nil
 	}
 	done := make(chan error, 1)
 	c.connections.Pool.Prewarm(route, n, func(err error) { done <- err })
@@ -106,8 +112,9 @@ func (c *Client) CloseIdleConnections() { c.connections.Pool.CloseIdle() }
 
 // route returns the route that a request for url takes by default.
 func (c *Client) route(url string) (connmgr.Route, error) {
+	url, outside := c.base.Join(url)
 	u, _, err := location.Parse(url)
-	if err != nil {
+	if err = cmp.Or(outside, err); err != nil {
 		return connmgr.Route{}, err
 	}
 	return c.originOf(u.Origin).pool.Route(&u, &c.settings.Policy)

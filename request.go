@@ -10,6 +10,7 @@ import (
 	"github.com/asynchttp/asynchttp/internal/codec"
 	"github.com/asynchttp/asynchttp/internal/fault"
 	"github.com/asynchttp/asynchttp/internal/field"
+	"github.com/asynchttp/asynchttp/internal/location"
 )
 
 // Request is one HTTP request. The client copies it, so the caller may change
@@ -18,7 +19,7 @@ import (
 type Request struct {
 	Context context.Context // nil: never cancelled
 	Method  string          // "": GET
-	URL     string          // http or https
+	URL     string          // http or https, or a path under Config.BaseURL
 
 	// Header holds the fields to send. A Host entry changes that header, and
 	// whose cookies the jar uses: the address, SNI and verification follow the URL.
@@ -45,7 +46,8 @@ type Request struct {
 }
 
 // Validate returns an ErrInvalidRequest if r's method, URL, header or body would
-// make a client refuse it. It neither reads nor closes BodyReader.
+// make a client refuse it. It neither reads nor closes BodyReader. It knows of
+// no BaseURL, so the URL must be whole.
 func (r *Request) Validate() error {
 	if r == nil {
 		return errNilRequest
@@ -54,7 +56,7 @@ func (r *Request) Validate() error {
 	if r.BodyReader != nil {
 		to.Source = body.NewSource(r.BodyReader)
 	}
-	if err := r.copyTo(&to); err != nil {
+	if err := r.copyTo(&to, ""); err != nil {
 		return err
 	}
 	return to.Check()
@@ -63,12 +65,13 @@ func (r *Request) Validate() error {
 var errNilRequest = fault.Invalid("the request is nil")
 
 // copyTo checks r and puts it in the chain's terms. The Source must be set.
-func (r *Request) copyTo(to *exchange.Request) error {
+func (r *Request) copyTo(to *exchange.Request, base location.Base) error {
 	to.Body, to.Length, to.PoolState = r.Body, int64(len(r.Body)), r.PoolState
 	if r.Timeouts != (Timeouts{}) {
 		to.Timeouts = new(exchange.Timeouts(r.Timeouts))
 	}
-	if err := cmp.Or(to.SetMethod(r.Method), to.SetHeader(r.Header.list), to.SetURL(r.URL)); err != nil {
+	url, outside := base.Join(r.URL)
+	if err := cmp.Or(to.SetMethod(r.Method), to.SetHeader(r.Header.list), outside, to.SetURL(url)); err != nil {
 		return err
 	}
 	switch {

@@ -21,7 +21,7 @@ type Response struct {
 	Timing     Timing
 
 	RemoteAddr netip.AddrPort       // of the server or its proxy; zero for a Unix socket or an Origin.Transport
-	TLS        *tls.ConnectionState // nil in clear; shared, so it must not be changed
+	TLS        *tls.ConnectionState `json:"-"` // nil in clear; shared, so it must not be changed
 
 	pooled *buffer.Buffer
 	owner  *Response     // so that a copy of the struct cannot release pooled again

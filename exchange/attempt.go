@@ -126,7 +126,11 @@ func (a *attempt) Leased(c *wire.Connection) {
 		s.Start(c)
 		return
 	}
-	a.req.onConnection(&a.request, func(err error) {
+	proto := protoHTTP1
+	if c.HTTP2 {
+		proto = protoHTTP2
+	}
+	a.req.onConnection(&a.request, proto, func(err error) {
 		if err != nil {
 			a.reason.Store(&err) // the driver gives the lease back unused
 		}

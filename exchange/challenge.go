@@ -124,6 +124,7 @@ func (a *answering) ask(c Challenge, latest *answer, head *Head) (string, error)
 }
 
 func (a *answering) send() {
+	a.req.Exchange.why = forChallenge
 	next := *a
 	next.relay = newRelay(a.req, a.above)
 	a.layer.next.Send(a.req, &next)

@@ -33,6 +33,7 @@ type Exchange struct {
 	// These are the owner's.
 	attempts, retries int  // at the current URL
 	sent              bool // a server may have acted on some attempt
+	why               why  // the latest attempt was made
 
 	reason atomic.Pointer[error] // of an abort, or settled
 	refs   atomic.Int32

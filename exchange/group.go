@@ -27,19 +27,23 @@ type Group struct {
 	hosts    []Host
 	nextHost atomic.Uint32
 
-	refusing, closed                      atomic.Bool
-	failures, resends, retries, redirects atomic.Uint64
+	lifetime context.Context // ends at Close
+	end      context.CancelCauseFunc
+
+	refusing, closed                               atomic.Bool
+	failures, cancels, resends, retries, redirects atomic.Uint64
 }
 
 // Counts are a Group's totals.
 type Counts struct {
-	Requests, Failures, Resends, Retries, Redirects uint64
+	Requests, Failures, Cancels, Resends, Retries, Redirects uint64
 }
 
 // NewGroup returns a group that logs its callbacks' panics, or prints them if
 // logger is nil.
 func NewGroup(logger *zap.Logger) *Group {
 	g := &Group{logger: logger, hosts: make([]Host, runtime.GOMAXPROCS(0))}
+	g.lifetime, g.end = context.WithCancelCause(context.Background())
 	for i := range g.hosts {
 		g.hosts[i].group = g
 	}
@@ -102,12 +106,18 @@ func (x *Exchange) Start(how StartMode, total time.Duration) error {
 	return nil
 }
 
-// CountFailure adds one to Counts.Failures.
-func (g *Group) CountFailure() { g.failures.Add(1) }
+// CountError adds one to Counts.Cancels or Counts.Failures.
+func (g *Group) CountError(err error) {
+	if errors.Is(err, context.Canceled) {
+		g.cancels.Add(1)
+	} else {
+		g.failures.Add(1)
+	}
+}
 
 // Counts returns the totals since NewGroup.
 func (g *Group) Counts() Counts {
-	c := Counts{Failures: g.failures.Load(), Resends: g.resends.Load(), Retries: g.retries.Load(), Redirects: g.redirects.Load()}
+	c := Counts{Failures: g.failures.Load(), Cancels: g.cancels.Load(), Resends: g.resends.Load(), Retries: g.retries.Load(), Redirects: g.redirects.Load()}
 	for i := range g.hosts {
 		c.Requests += g.hosts[i].started()
 	}
@@ -161,6 +171,7 @@ func (g *Group) Close(closeConnections func()) {
 		marked = g.hosts[i].markAll(marked)
 	}
 	closeConnections()
+	g.end(fault.ErrClosed)
 	for _, x := range marked {
 		x.Interrupt()
 	}

@@ -107,7 +107,7 @@ func (r *Request) moveTo(text string, target location.URL, start location.Origin
 		r.Header.Del("Authorization")
 	}
 	r.access.proxyAnswer, r.access.foreign, r.choice = "", target.Origin != start, connectionChoice{}
-	r.Exchange.attempts, r.Exchange.retries = 0, 0
+	r.Exchange.attempts, r.Exchange.retries, r.Exchange.why = 0, 0, forRedirect
 	err := r.SetURL(text)
 	r.URLText = target.Text(nil)
 	return err

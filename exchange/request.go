@@ -34,12 +34,16 @@ type Request struct {
 	PoolState any
 	Hijack    bool // the caller takes over a connection that switches protocol
 
-	access credentials
-	choice connectionChoice
-	// onConnection, if set, may change the head once the attempt has its
-	// connection. It must not block, and must call proceed once.
-	onConnection func(head *codec.Request, proceed func(error))
+	access       credentials
+	choice       connectionChoice
+	onConnection onConnection // may be nil
 }
+
+// onConnection may change the head once the attempt has its connection, which
+// speaks proto. It must not block, and must call proceed once.
+type onConnection func(head *codec.Request, proto string, proceed func(error))
+
+const protoHTTP1, protoHTTP2 = "HTTP/1.1", "HTTP/2.0"
 
 // credentials is what redirects and challenges know of who may be told what.
 type credentials struct {

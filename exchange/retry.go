@@ -1,6 +1,7 @@
 package exchange
 
 import (
+	"cmp"
 	"errors"
 	"math/rand/v2"
 	"net/http"
@@ -21,6 +22,9 @@ const maxRefusals = 20
 type RetryPolicy struct {
 	MaxAttempts         int
 	BaseDelay, MaxDelay time.Duration
+	// When, if set, says what is worth a retry. It is a user's code, and is given
+	// a failure or a Result with a Head.
+	When func(*Request, *Result) bool
 }
 
 // loss is what an attempt that failed knows about sending again.
@@ -75,36 +79,56 @@ type resends struct {
 
 func (r *retrying) Head(head *Head) error {
 	r.answered = true
-	if head.Status < http.StatusBadRequest || !r.mayMend(head.Status) {
+	if !r.mayMend(head) {
 		return r.above.Head(head)
 	}
 	r.followUp(head, func(head *Head) (sendAgain, error) {
-		return r.decide(&Result{Head: head, loss: loss{safe: head.idempotent}}), nil
+		return r.decide(&Result{Head: head, Timing: head.Timing, loss: loss{safe: head.idempotent}}), nil
 	})
 	return nil
 }
 
-func (r *retrying) mayMend(status int) bool {
-	return r.refusesExpect(status) || r.req.Policy.Retry.MaxAttempts > 1 && isRetryStatus(status)
+// mayMend spares most responses the trip off the worker that decide takes.
+func (r *retrying) mayMend(head *Head) bool {
+	if r.refusesExpect(head.Status) {
+		return true
+	}
+	goesOn := head.Switched || head.Early && head.Status < http.StatusMultipleChoices // the server has taken it up
+	return r.hasAttemptsLeft() && head.idempotent && !goesOn && (r.req.Policy.Retry.When != nil || isRetryStatus(head.Status))
+}
+
+func (r *retrying) hasAttemptsLeft() bool {
+	return r.req.Exchange.retries+1 < r.req.Policy.Retry.MaxAttempts
 }
 
 func (r *retrying) refusesExpect(status int) bool {
 	return status == http.StatusExpectationFailed && r.req.Header.Has(field.HasExpect)
 }
 
-func isRetryStatus(status int) bool {
-	return status == http.StatusTooManyRequests || http.StatusBadGateway <= status && status <= http.StatusGatewayTimeout
-}
-
 func (r *retrying) End(result *Result) {
-	if !r.answered && result.Head == nil {
-		if step := r.decide(result); step != nil {
-			failed := *result
-			r.req.Exchange.Go(func() { step(&failed) })
+	if r.answered || result.Head != nil {
+		r.Receiver.End(result)
+		return
+	}
+	x, failed := r.req.Exchange, *result
+	var step sendAgain
+	decide := func() error {
+		step = r.decide(&failed)
+		return nil
+	}
+	carryOut := func(err error) {
+		if step != nil {
+			x.Go(func() { step(&failed) })
 			return
 		}
+		failed.Err = cmp.Or(err, failed.Err)
+		r.above.End(&failed)
 	}
-	r.Receiver.End(result)
+	if r.req.Policy.Retry.When == nil {
+		carryOut(decide())
+	} else {
+		x.Hook(decide, carryOut)
+	}
 }
 
 // decide is the one place that says whether a request goes out again. It is
@@ -117,33 +141,34 @@ func (r *retrying) decide(result *Result) sendAgain {
 	past.fresh = false
 	switch kind := result.loss.kind; {
 	case result.Head != nil && r.refusesExpect(result.Head.Status):
-		return r.resend(past, func() { req.Header.Del("Expect") })
+		return r.resend(past, forExpect, func() { req.Header.Del("Expect") })
 	case !result.loss.safe:
 		return nil
 	case kind == http1Required && !req.choice.http1:
-		return r.resend(past, func() { req.choice.http1 = true })
+		return r.resend(past, forHTTP1, func() { req.choice.http1 = true })
 	case kind == displaced:
-		return r.resend(past, nil)
+		return r.resend(past, forRefusal, nil)
 	case kind == heldUp:
-		return r.resend(past, func() { req.choice.alone = true })
+		return r.resend(past, forHoldUp, func() { req.choice.alone = true })
 	case kind == refused && past.refusals < maxRefusals:
 		past.refusals++
-		return r.resend(past, nil)
+		return r.resend(past, forRefusal, nil)
 	case kind == staleConn && !past.stale:
 		past.stale, past.fresh = true, true
-		return r.resend(past, nil)
-	case result.Head == nil && !connmgr.Transient(result.Phase, result.Err):
+		return r.resend(past, forStaleConn, nil)
+	case !r.hasAttemptsLeft() || !req.Policy.Retry.wants(req, result):
 		return nil
 	}
 	return r.retry(askedWait(result))
 }
 
 // resend returns the step that sends again at once, after any change to the request.
-func (r *retrying) resend(past resends, change func()) sendAgain {
+func (r *retrying) resend(past resends, why why, change func()) sendAgain {
 	return func(*Result) {
 		if change != nil {
 			change()
 		}
+		r.req.Exchange.why = why
 		r.req.Exchange.host.group.resends.Add(1)
 		r.layer.send(r.req, r.above, past)
 	}
@@ -153,15 +178,12 @@ func (r *retrying) resend(past resends, change func()) sendAgain {
 // the time left allows none. No connection is held meanwhile.
 func (r *retrying) retry(asked time.Duration) sendAgain {
 	x, policy := r.req.Exchange, &r.req.Policy.Retry
-	if x.retries+1 >= policy.MaxAttempts {
-		return nil
-	}
 	delay, ok := policy.delay(x.retries, asked)
 	if !ok || clock.Now()+clock.Time(delay) >= x.deadline() {
 		return nil
 	}
 	return func(last *Result) {
-		x.retries++
+		x.retries, x.why = x.retries+1, forRetry
 		x.host.group.retries.Add(1)
 		x.After(delay, func(err error) {
 			if err == nil {

@@ -61,7 +61,7 @@ type signing struct {
 	halfDone atomic.Bool // then the hook has returned, or the attempt has ended
 }
 
-func (s *signing) sign(head *codec.Request, proceed func(error)) {
+func (s *signing) sign(head *codec.Request, proto string, proceed func(error)) {
 	x := s.req.Exchange
 	out := &Outgoing{Context: x.Context(), Method: head.Method, URL: s.req.URL.String(), Body: s.req.Body, Attempt: x.attempts, Header: wholeHeader(head)}
 	patience := signPatience
@@ -80,7 +80,7 @@ func (s *signing) sign(head *codec.Request, proceed func(error)) {
 			x.Abort(err)
 		}
 		if inTime {
-			s.apply(head, proceed)
+			s.apply(head, proto, proceed)
 			return
 		}
 		s.layer.slow.Add(-1)
@@ -88,7 +88,7 @@ func (s *signing) sign(head *codec.Request, proceed func(error)) {
 	})
 }
 
-func (s *signing) apply(head *codec.Request, proceed func(error)) {
+func (s *signing) apply(head *codec.Request, _ string, proceed func(error)) {
 	length, upgrade := head.Length, head.Upgrade
 	head.Added = field.List{}
 	err := adoptHeader(head, s.header)

@@ -13,7 +13,7 @@ import (
 func (s *fakeSend) connect() <-chan *codec.Request {
 	head, sent := new(codec.Request), make(chan *codec.Request, 1)
 	_ = s.req.makeHead(head)
-	s.req.onConnection(head, func(err error) {
+	s.req.onConnection(head, protoHTTP1, func(err error) {
 		if err != nil {
 			s.Abort(err)
 		} else {

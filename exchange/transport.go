@@ -36,7 +36,7 @@ func Transport(transport http.RoundTripper, timeouts Timeouts) Sender {
 		if req.onConnection == nil {
 			t.start(nil)
 		} else {
-			req.onConnection(&t.request, t.start)
+			req.onConnection(&t.request, protoHTTP1, t.start)
 		}
 	})
 }

@@ -82,7 +82,8 @@ func (h *heldResponse) skip(failed bool) {
 
 // pass streams the response to the caller, under the head that the interceptors left.
 func (h *heldResponse) pass(verdict *Response, to exchange.Receiver) {
-	h.interception.outer.exchange.Request.Length = h.call.x.Request.Length
+	outer, sent := &h.interception.outer.exchange.Request, &h.call.x.Request
+	outer.Method, outer.Length = sent.Method, sent.Length
 	h.hold.Pass(&passing{to, h.call, verdict})
 }
 

@@ -48,6 +48,7 @@ func cookieSite(req *Request) *url.URL {
 // withCookies joins the jar's cookies to the caller's, in the one Cookie header
 // that RFC 6265 allows.
 func withCookies(req *Request, cookies []*http.Cookie) *Request {
+	req = new(*req) // also with no cookies, since store changes the original while this is in use
 	if len(cookies) == 0 {
 		return req
 	}
@@ -57,7 +58,6 @@ func withCookies(req *Request, cookies []*http.Cookie) *Request {
 			pairs = append(pairs, pair)
 		}
 	}
-	req = new(*req)
 	req.Header.Set("Cookie", strings.Join(pairs, "; "))
 	return req
 }

@@ -31,7 +31,9 @@ func Drain(producer Control, remaining int64) {
 // Hold is a Receiver that keeps a response back while its fate is decided. One
 // call of Pass, Skip or Fail decides it, from any goroutine.
 type Hold struct {
-	head Head
+	head     Head // which the receivers above may change
+	producer Control
+	length   int64
 
 	mu       sync.Mutex
 	kept     *buffer.Buffer
@@ -44,7 +46,7 @@ type Hold struct {
 // NewHold returns the receiver for the rest of the response that head begins.
 func NewHold(x *Exchange, head *Head) *Hold {
 	x.pinned.Store(true)
-	return &Hold{head: *head, limit: body.HighWater}
+	return &Hold{head: *head, producer: head.Control, length: head.Length, limit: body.HighWater}
 }
 
 // Keep lets up to limit bytes arrive before the response is paused. A negative
@@ -53,7 +55,7 @@ func (h *Hold) Keep(limit int64) {
 	h.mu.Lock()
 	h.limit = limit
 	h.mu.Unlock()
-	h.head.Control.Wake()
+	h.producer.Wake()
 }
 
 // Pass gives next the response so far, and then the rest as it comes.
@@ -64,7 +66,7 @@ func (h *Hold) Pass(next Receiver) {
 		piece := h.kept
 		if piece == nil {
 			h.flowAndUnlock(next)
-			h.head.Control.Wake()
+			h.producer.Wake()
 			return
 		}
 		h.kept = nil
@@ -83,14 +85,14 @@ func (h *Hold) failIn(phase fault.Phase, err error, next Receiver) {
 		result.Err, result.Phase = err, phase
 		next.End(result)
 	})
-	h.head.Control.Abort(err)
+	h.producer.Abort(err)
 }
 
 // Skip ends the response soon, without its body. It then calls ended, perhaps
 // on a worker, with a Result that stays valid.
 func (h *Hold) Skip(ended func(*Result)) {
 	if remaining, over := h.discard(ended); !over {
-		Drain(h.head.Control, remaining)
+		Drain(h.producer, remaining)
 	}
 }
 
@@ -98,7 +100,7 @@ func (h *Hold) discard(ended func(*Result)) (remaining int64, over bool) {
 	h.mu.Lock()
 	buffer.Put(h.kept)
 	h.kept = nil
-	remaining, over = h.head.Length-h.received, h.result != nil
+	remaining, over = h.length-h.received, h.result != nil
 	h.flowAndUnlock(discarder(func(result *Result) {
 		kept := *result
 		kept.Head = &h.head

@@ -46,10 +46,13 @@ func (x *Exchange) Watch() {
 	}
 	h := x.host
 	h.mu.Lock()
-	defer h.mu.Unlock()
 	if x.entry.list == &h.unwatched {
 		h.unlink(x)
 		h.link(x, h.listFor(x))
+	}
+	h.mu.Unlock()
+	if err := x.Aborted(); err != nil { // the list's watch may have fired already
+		x.Abort(err)
 	}
 }
 

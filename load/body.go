@@ -3,15 +3,17 @@ package load
 import (
 	"bytes"
 	"cmp"
-	"compress/gzip"
-	"compress/zlib"
 	"fmt"
 	"io"
 	"math"
+	"net/http"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/andybalholm/brotli"
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/asynchttp/asynchttp"
@@ -36,28 +38,42 @@ func (p *Plan) bodyLimit(policy *asynchttp.Policy) int64 {
 	return math.MaxInt64 - 1
 }
 
-var decoders = map[string]func(io.Reader) (io.Reader, error){
-	"gzip":    func(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) },
-	"deflate": func(r io.Reader) (io.Reader, error) { return zlib.NewReader(r) },
-	"br":      func(r io.Reader) (io.Reader, error) { return brotli.NewReader(r), nil },
-	"zstd":    func(r io.Reader) (io.Reader, error) { return zstd.NewReader(r, zstd.WithDecoderConcurrency(1)) },
+// decoder undoes a content coding. Its state is large, so it is used again.
+type decoder interface {
+	io.Reader
+	Reset(io.Reader) error
 }
 
-// decodeBody undoes the content codings that the client left in place.
+var decoders = map[string]*sync.Pool{
+	"gzip":    {New: func() any { return new(gzip.Reader) }},
+	"deflate": {New: func() any { return new(zlibDecoder) }},
+	"br":      {New: func() any { return brotli.NewReader(nil) }},
+	"zstd": {New: func() any {
+		d, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(8<<20)) // RFC 9659's window
+		return d
+	}},
+}
+
+type zlibDecoder struct{ io.Reader }
+
+func (d *zlibDecoder) Reset(source io.Reader) (err error) {
+	d.Reader, err = zlib.NewReader(source)
+	return err
+}
+
+// decodeBody undoes the content codings that the client left in place, since it
+// had not offered them itself.
 func decodeBody(resp *asynchttp.Response, limit int64) error {
-	if len(resp.Body) == 0 || resp.StatusCode == 206 {
+	codings := resp.Header.Get("Content-Encoding")
+	if codings == "" || len(resp.Body) == 0 || resp.StatusCode == http.StatusPartialContent {
 		return nil
 	}
-	for _, coding := range slices.Backward(strings.Split(resp.Header.Get("Content-Encoding"), ",")) {
-		open := decoders[strings.ToLower(strings.TrimSpace(coding))]
-		if open == nil {
+	for _, coding := range slices.Backward(strings.Split(codings, ",")) {
+		pool := decoders[strings.ToLower(strings.TrimSpace(coding))]
+		if pool == nil {
 			return nil
 		}
-		var decoded []byte
-		reader, err := open(bytes.NewReader(resp.Body))
-		if err == nil {
-			decoded, err = io.ReadAll(io.LimitReader(reader, limit+1))
-		}
+		decoded, err := decodeWith(pool, resp.Body, limit+1)
 		if err != nil {
 			return fmt.Errorf("%w: cannot decode the body: %w", asynchttp.ErrProtocol, err)
 		}
@@ -68,4 +84,16 @@ func decodeBody(resp *asynchttp.Response, limit int64) error {
 		resp.Body = decoded
 	}
 	return nil
+}
+
+func decodeWith(pool *sync.Pool, encoded []byte, most int64) ([]byte, error) {
+	d := pool.Get().(decoder)
+	defer pool.Put(d)
+	if err := d.Reset(bytes.NewReader(encoded)); err != nil {
+		return nil, err
+	}
+	if members, ok := d.(*gzip.Reader); ok {
+		members.Multistream(false) // as in browsers, what follows the first is ignored
+	}
+	return io.ReadAll(io.LimitReader(d, most))
 }

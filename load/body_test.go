@@ -135,6 +135,26 @@ func TestAStepIsWatchedOnlyWhileItsBodiesTrailTheirHeads(t *testing.T) {
 	}
 }
 
+func TestADownloadsHeadStandsForItsFirstByte(t *testing.T) {
+	s := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Length", fmt.Sprint(2*leastDownload))
+		_, _ = w.Write(make([]byte, leastDownload))
+		time.Sleep(eventGap / 5)
+		_, _ = w.Write(make([]byte, leastDownload))
+	})
+	var watched int64
+	r := mustRun(t, Plan{Concurrency: 1, Count: 30, Scenario: func(u *User) error {
+		resp, err := u.Do(get(s.url))
+		u.Check("is whole", err == nil && len(resp.Body) == 2*leastDownload)
+		if u.watcher.watching {
+			watched++
+		}
+		return err
+	}})
+	equal(t, "ok and watched", [2]int64{r.Requests.OK, watched}, [2]int64{30, wholeInARow / downloadWorth})
+	between(t, "first byte", r.FirstByte.Percentile(50), 0, r.Latency.Percentile(50)-eventGap/20)
+}
+
 func TestEventsAreCountedHoweverTheStreamIsCut(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		lines := rapid.SliceOf(rapid.SampledFrom([]string{"", "", "data: x", "data", "data:", "dat", "database: x", ": data:", "id: 1"})).Draw(rt, "lines")

@@ -237,7 +237,8 @@ func TestProgressDescribesTheTimeSinceTheLastCall(t *testing.T) {
 			equal(t, "has latency", p.P50 > 0 && p.P99 >= p.P50, ended > 0)
 			equal(t, "fraction", p.Fraction, p.Elapsed.Seconds()/60)
 			between(t, "in flight", int64(p.InFlight), 0, 2)
-			if last = p; p.Requests.OK > 200 {
+			last = p
+			if p.Requests.OK > 200 {
 				interrupt()
 			}
 		},

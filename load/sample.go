@@ -28,7 +28,9 @@ type sample struct {
 	sent, received int64
 	connect, tls   time.Duration // of a new connection
 	streamed       bool          // the body trailed its head
-	unfollowed     bool          // it is a redirect that nobody expected or followed
+	download       bool          // the body is large, and its length was announced
+	headAfter      time.Duration
+	unfollowed     bool // it is a redirect that nobody expected or followed
 
 	// Where it failed.
 	kind   string
@@ -63,8 +65,11 @@ func (r *run) observe(s *sample, step *Step, body *watcher, sent, lag time.Durat
 	s.latency = lag + s.service
 	s.firstByte = s.latency
 	s.streamed = s.streamed || body.isEventStream
-	if s.streamed && body.received > 0 {
+	switch {
+	case s.streamed && body.received > 0:
 		s.firstByte = lag + min(body.firstData-sent, s.service)
+	case s.download && err == nil:
+		s.firstByte = lag + s.headAfter
 	}
 }
 
@@ -74,7 +79,9 @@ func (s *sample) describe(step *Step, resp *asynchttp.Response) {
 	s.unfollowed = isRedirect(s.status) && len(step.Expect) == 0
 	t := &resp.Timing
 	s.connect, s.tls = t.Connect, t.TLS
-	s.streamed = t.Total-(t.Lease+t.DNS+t.Connect+t.TLS+t.FirstByte) > wholeWithin
+	s.headAfter = t.Lease + t.DNS + t.Connect + t.TLS + t.FirstByte
+	s.streamed = t.Total-s.headAfter > wholeWithin
+	s.download = s.received >= leastDownload && resp.Header.Get("Content-Length") != "" && t.Attempts == 1 && resp.URL == step.Request.URL
 }
 
 func isRedirect(status int) bool { return status/100 == 3 && status != 304 }

@@ -38,13 +38,16 @@ func (s *stepRecorder) learn(request *sample) {
 	}
 	s.warmedUp = s.warmedUp || request.warmup
 	switch {
-	case request.streamed:
+	case request.streamed && !request.download:
 		s.wholeInARow = 0
-		s.watched.Store(true)
-	case request.status != 0 && s.wholeInARow < wholeInARow:
+	case request.status == 0 || s.wholeInARow >= wholeInARow:
+		return
+	case request.download:
+		s.wholeInARow += downloadWorth
+	default:
 		s.wholeInARow++
-		s.watched.Store(s.alwaysWatch || s.wholeInARow < wholeInARow)
 	}
+	s.watched.Store(s.alwaysWatch || s.wholeInARow < wholeInARow)
 }
 
 func (s *stepRecorder) enter(request *sample, timed bool) {

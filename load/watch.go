@@ -12,9 +12,15 @@ import (
 // only if the body is streamed, which costs a callback for each piece. So a step
 // is watched until wholeInARow of its responses have each come within
 // wholeWithin of their head, and again as soon as one does not.
+//
+// A download, whose length the server announced, is ready when its head is sent.
+// It is the dearest to watch, so each counts for many whole responses.
 const (
 	wholeInARow = 1000
 	wholeWithin = time.Millisecond
+
+	leastDownload = 64 << 10
+	downloadWorth = 100
 )
 
 // watcher follows the body of a slot's request as it arrives.

@@ -22,7 +22,7 @@ import (
 
 // clientFlags are the flags that say how to reach the server.
 type clientFlags struct {
-	workers                      int
+	workers, pipeline            int
 	timeout                      time.Duration
 	http2, noKeepAlive, insecure bool
 	follow, noResume             bool
@@ -35,6 +35,7 @@ func (f *clientFlags) register(flags *pflag.FlagSet) {
 	flags.VarP(one(&f.workers, "N", parseCount[int]), "threads", "t", "most I/O workers to run (default: one for each CPU)")
 	flags.Var(one(&f.timeout, "TIME", parsePositiveDuration), "timeout", "limit for each request (default 30s)")
 	flags.BoolVar(&f.http2, "http2", false, "speak HTTP/2, in clear too (default: HTTP/1.1)")
+	flags.Var(one(&f.pipeline, "N", parseCount[int]), "pipeline", "most requests in flight on one HTTP/1.1 connection")
 	flags.BoolVar(&f.noKeepAlive, "disable-keepalive", false, "open a new connection for each request")
 	flags.BoolVar(&f.noResume, "no-resume", false, "make a full TLS handshake for each connection")
 	flags.BoolVarP(&f.follow, "follow", "L", false, "follow redirects for a URL or a list")
@@ -46,6 +47,9 @@ func (f *clientFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.proxy, "proxy", "", "http, https or socks5 `URL` (default: HTTP(S)_PROXY)")
 }
 
+// maxPipeline is the most that the client accepts.
+const maxPipeline = 4096
+
 func (f *clientFlags) config(files *input.Files) (asynchttp.Config, error) {
 	config := asynchttp.Config{
 		Workers:  f.workers,
@@ -55,6 +59,14 @@ func (f *clientFlags) config(files *input.Files) (asynchttp.Config, error) {
 	}
 	if f.http2 {
 		config.Protocol = asynchttp.HTTP2
+	}
+	switch {
+	case f.pipeline > maxPipeline:
+		return config, errors.New("--pipeline is above 4,096")
+	case f.pipeline > 1 && (f.http2 || f.noKeepAlive):
+		return config, errors.New("--pipeline is for HTTP/1.1 connections that are kept, so it excludes --http2 and --disable-keepalive")
+	case f.pipeline > 1:
+		config.Origins = map[string]asynchttp.Origin{"*": {Pipeline: f.pipeline}}
 	}
 	if f.follow {
 		config.MaxRedirects = 20

@@ -112,7 +112,9 @@ func (l *loadCommand) run(ctx context.Context, args []string) (err error) {
 	}
 	var files input.Files
 	l.plan.Thresholds = l.outputs.thresholds
-	if l.plan.Client, err = l.client.config(&files); err != nil {
+	l.plan.ShareConnections = l.plan.ShareConnections || l.client.pipeline > 1 // a user has only one request in flight
+	l.plan.Client, err = l.client.config(&files)
+	if err != nil {
 		return err
 	}
 	from := source{requestFlags: l.requests, client: &l.client, files: &files}

@@ -20,12 +20,26 @@ func TestFlagsShapeTheLoad(t *testing.T) {
 		"--ramp 5s:1.5":                      "DURATION:USERS",
 		"--ramp 5s:0":                        "--ramp would start no user",
 		"--ramp 5s:5 -R 5":                   "--ramp sets the number of users, so it excludes -R and --stage",
+		"--pipeline 4 --http2":               "excludes --http2",
+		"--pipeline 5k":                      "--pipeline is above 4,096",
 		"--warmup -1s":                       "--warmup",
 		"--metrics nine":                     "--metrics: needs PORT or HOST:PORT",
 		"--find-rate":                        "--threshold must say",
 		"--find-rate --threshold p99<1s -n5": "-n cannot be set in a search",
 	} {
 		s.refuses(message, "load "+url+" "+line)
+	}
+}
+
+func TestPipeliningPutsSeveralRequestsOnAConnection(t *testing.T) {
+	s := newShell(t)
+	url := s.server(nil).URL
+	s.write("a.http", url)
+	for _, target := range []string{url, "a.http"} {
+		r := s.result(s.run(0, "load -c16 -n200 --pipeline 8 -o - "+target).stdout.String())
+		if r.Requests.OK != 200 || r.Sockets > 4 {
+			t.Errorf("%s: %+v over %d sockets", target, r.Requests, r.Sockets)
+		}
 	}
 }
 

@@ -83,7 +83,8 @@ func parsePace(text string) (perSecond float64, ok bool) {
 	if !hasPeriod {
 		return n, ok
 	}
-	if period = strings.Replace(period, "min", "m", 1); strings.IndexAny(period, "0123456789.") != 0 {
+	period = strings.Replace(period, "min", "m", 1)
+	if strings.IndexAny(period, "0123456789.") != 0 {
 		period = "1" + period
 	}
 	d, err := time.ParseDuration(period)

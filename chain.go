@@ -33,9 +33,11 @@ func (c *Client) buildChain(cfg *Config, named map[location.Origin]Origin, other
 
 // origin is the lower part of the chain, built from one Origin.
 type origin struct {
-	sender   exchange.Sender
-	pool     *exchange.Connections
-	unpooled bool // a Transport carries the attempts
+	sender    exchange.Sender
+	pool      *exchange.Connections
+	endpoints *exchange.Endpoints // or nil
+	breakers  *exchange.Breakers  // or nil
+	unpooled  bool                // a Transport carries the attempts
 }
 
 func (c *Client) buildOrigin(cfg *Config, o Origin, dumping exchange.Layer) *origin {
@@ -50,10 +52,13 @@ func (c *Client) buildOrigin(cfg *Config, o Origin, dumping exchange.Layer) *ori
 	if o.Transport != nil {
 		last = exchange.Transport(o.Transport, pool.Timeouts)
 	}
-	return &origin{pool: pool, unpooled: o.Transport != nil, sender: exchange.Chain([]exchange.Layer{
+	endpoints, breakers := c.newFailover(cfg, o)
+	return &origin{pool: pool, endpoints: endpoints, breakers: breakers, unpooled: o.Transport != nil, sender: exchange.Chain([]exchange.Layer{
 		exchange.DefaultHeader(o.Header.list),
 		exchange.Tokens(c.group, o.Token),
+		breakers.Layer(),
 		exchange.Observing(cfg.Hooks.observeAttempt(), cfg.Logger),
+		endpoints.Layer(),
 		exchange.Decoding,
 		exchange.Signing(cfg.Hooks.beforeSend()),
 		dumping,

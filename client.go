@@ -71,7 +71,7 @@ func newManager(cfg *Config, named map[location.Origin]Origin, others Origin) *c
 		MaxHeaderBytes: maxHeaderBytes,
 		TLS:            cfg.TLS,
 		TLSFor: func(route connmgr.Route) *tls.Config {
-			return cmp.Or(named[location.Origin{Host: route.Host, Port: route.Port, TLS: route.TLS}].TLS, others.TLS)
+			return cmp.Or(named[originOfRoute(route)].TLS, others.TLS)
 		},
 		Logger:      cfg.Logger,
 		Resolve:     cfg.Resolve,

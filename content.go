@@ -5,14 +5,14 @@ import (
 	"fmt"
 	"net/url"
 
-	"github.com/asynchttp/asynchttp/connmgr"
+	"github.com/asynchttp/asynchttp/internal/field"
 	"github.com/asynchttp/asynchttp/internal/location"
 )
 
 // SetBasicAuth sets the Authorization header for Basic authentication (RFC
 // 7617), in which a user's name cannot hold a colon.
 func (r *Request) SetBasicAuth(user, password string) {
-	r.Header.Set("Authorization", connmgr.BasicCredentials(user, password))
+	r.Header.Set("Authorization", field.BasicCredentials(user, password))
 }
 
 // SetBearer sets the Authorization header to a bearer token (RFC 6750).

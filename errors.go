@@ -90,6 +90,7 @@ var (
 	ErrBodyTooLarge     = fault.ErrBodyTooLarge
 	ErrTooManyRedirects = fault.ErrTooManyRedirects
 	ErrAddrRefused      = fault.ErrAddrRefused
+	ErrCircuitOpen      = fault.ErrCircuitOpen // see Breaker
 )
 
 // ProxyError is the cause of an Error where a proxy refused to carry the request.

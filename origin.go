@@ -50,6 +50,13 @@ type Origin struct {
 	// Requests made with that context get no token, so it may use this client.
 	// New refuses a Token under "*".
 	Token func(context.Context) (token string, expiry time.Time, err error)
+
+	Breaker Breaker
+
+	// Endpoints spreads attempts over "host:port" or "unix:/path" entries. A name
+	// stands for all of its addresses, as they change. Host and TLS follow the URL,
+	// and the pool's limits stay those of the whole route.
+	Endpoints []string
 }
 
 // otherOrigins is the key of Config.Origins that stands for each origin without its own.
@@ -66,6 +73,7 @@ func (o Origin) or(base Origin) Origin {
 	o.TLS = cmp.Or(o.TLS, base.TLS)
 	o.Pipeline = cmp.Or(o.Pipeline, base.Pipeline)
 	o.Transport = cmp.Or(o.Transport, base.Transport)
+	o.Breaker = Breaker{cmp.Or(o.Breaker.Failures, base.Breaker.Failures), cmp.Or(o.Breaker.Cooldown, base.Breaker.Cooldown)}
 	return o
 }
 
@@ -75,6 +83,9 @@ func (o *Origin) check(cfg *Config) error {
 		return fmt.Errorf("Header: %w", err)
 	}
 	o.Header.list = header.Header
+	if _, err := parseEndpoints(o.Endpoints); err != nil {
+		return err
+	}
 	return firstBroken([]rule{
 		{o.Header.list.Has(field.HasContentLength | field.HasTransferEncoding), "Header describes the length of a body"},
 		{o.Token != nil && o.Header.Get("Authorization") != "", "Token is never used where Header has Authorization"},
@@ -87,7 +98,10 @@ func (o *Origin) check(cfg *Config) error {
 // origins returns the settings in force for the named origins, and for the rest.
 func (c *Config) origins() (named map[location.Origin]Origin, others Origin, err error) {
 	others = c.Origins[otherOrigins].or(Origin{Timeouts: c.Timeouts, Protocol: c.Protocol}).or(Origin{Timeouts: Timeouts(defaultTimeouts)})
-	shared := firstBroken([]rule{{others.Token != nil, "Token would be sent to every server, so name its origin"}})
+	shared := firstBroken([]rule{
+		{others.Token != nil, "Token would be sent to every server, so name its origin"},
+		{len(others.Endpoints) > 0, "Endpoints would get every request, so name their origin"},
+	})
 	if err := cmp.Or(shared, others.check(c)); err != nil {
 		return nil, others, fmt.Errorf("Origins[%q]: %w", otherOrigins, err)
 	}

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/asynchttp/asynchttp/connmgr"
 	"github.com/asynchttp/asynchttp/internal/location"
+	"github.com/asynchttp/asynchttp/pool"
 )
 
 // Stats is a snapshot of a Client.
@@ -27,18 +29,21 @@ type Stats struct {
 	ConnectFailures uint64
 }
 
-// RouteStats is a snapshot of one route.
+// RouteStats is a snapshot of one route, or of one of its endpoints.
 type RouteStats struct {
 	Route                    string // scheme://host:port, then "via" and the proxy if there is one
 	Leased, Idle, Connecting int    // connections
 	Pending, InFlight        int    // requests waiting for a connection, and on one
+
+	Endpoint string // its address; empty for the whole route, whose counts include its endpoints'
+	Breaker  string // "closed", "open" or "half-open"; empty if there is none
 }
 
 // Stats returns the pool's state and the client's counters.
 func (c *Client) Stats() Stats {
-	pool, counters := c.connections.Pool.Stats(), c.group.Counts()
+	held, counters := c.connections.Pool.Stats(), c.group.Counts()
 	s := Stats{
-		Leased: pool.Leased, Idle: pool.Idle, Connecting: pool.Connecting, Pending: pool.Pending, Routes: pool.Routes,
+		Leased: held.Leased, Idle: held.Idle, Connecting: held.Connecting, Pending: held.Pending, Routes: held.Routes,
 		Requests:  counters.Requests,
 		Failures:  counters.Failures,
 		Cancels:   counters.Cancels,
@@ -50,14 +55,49 @@ func (c *Client) Stats() Stats {
 	return s
 }
 
-// RouteStats returns the state of each route, in order of name.
+// RouteStats returns the state of each route in order of name, each followed by
+// its endpoints if its origin has any.
 func (c *Client) RouteStats() []RouteStats {
-	var routes []RouteStats
-	for route, s := range c.connections.Pool.RouteStats() {
-		routes = append(routes, RouteStats{route.String(), s.Leased, s.Idle, s.Connecting, s.Pending, s.Leases})
+	breakers := c.others.breakers.States()
+	routes := c.connections.Pool.RouteStats()
+	for key, o := range c.origins {
+		maps.Copy(breakers, o.breakers.States())
+		if o.endpoints != nil {
+			breakers[key] = ""
+		}
 	}
-	slices.SortFunc(routes, func(a, b RouteStats) int { return cmp.Compare(a.Route, b.Route) })
-	return routes
+	// A breaker or an endpoint can matter while the pool holds nothing for it.
+	unlisted := maps.Clone(breakers)
+	for route := range routes {
+		delete(unlisted, originOfRoute(route))
+	}
+	for key := range unlisted {
+		routes[connmgr.Route{Host: key.Host, Port: key.Port, TLS: key.TLS}] = pool.Stats{}
+	}
+
+	var rows []RouteStats
+	for route, s := range routes {
+		key := originOfRoute(route)
+		rows = append(rows, routeStats(route, s, "", breakers[key]))
+		if endpoints := c.originOf(key).endpoints; endpoints != nil {
+			counts := c.connections.EndpointStats(route)
+			for address, state := range endpoints.States() {
+				rows = append(rows, routeStats(route, counts[address], address, state))
+			}
+		}
+	}
+	slices.SortFunc(rows, func(a, b RouteStats) int {
+		return cmp.Or(cmp.Compare(a.Route, b.Route), cmp.Compare(a.Endpoint, b.Endpoint))
+	})
+	return rows
+}
+
+func originOfRoute(route connmgr.Route) location.Origin {
+	return location.Origin{Host: route.Host, Port: route.Port, TLS: route.TLS}
+}
+
+func routeStats(route connmgr.Route, s pool.Stats, endpoint, breaker string) RouteStats {
+	return RouteStats{route.String(), s.Leased, s.Idle, s.Connecting, s.Pending, s.Leases, endpoint, breaker}
 }
 
 // SetLimits changes Pool.MaxPerRoute and Pool.MaxTotal while the client runs.
@@ -83,28 +123,25 @@ func (c *Client) SetRouteLimit(url string, n int) error {
 }
 
 // Preconnect opens connections on the route of url until it has n, or as many as
-// the limits allow. Ending ctx ends the wait, not the connects. It does nothing
-// for an origin that has a Transport.
+// the limits allow, shared evenly among any Endpoints. Ending ctx ends the wait,
+// not the connects. It does nothing for an origin that has a Transport.
 func (c *Client) Preconnect(ctx context.Context, url string, n int) error {
 	route, err := c.route(url)
 	if err != nil {
 		return &Error{Method: "preconnect", Phase: PhasePrepare, Err: err}
 	}
-	if c.originOf(location.Origin{Host: route.Host, Port: route.Port, TLS: route.TLS}).unpooled {
+	o := c.originOf(originOfRoute(route))
+	if o.unpooled {
 		return nil
 	}
-	done := make(chan error, 1)
-	c.connections.Pool.Prewarm(route, n, func(err error) { done <- err })
-	select {
-	case <-ctx.Done():
+	phase, err := o.pool.Preconnect(ctx, route, o.endpoints, n)
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
 		return ctx.Err()
-	case err = <-done:
 	}
-	if err == nil {
-		return nil
-	}
-	phase, cause := connmgr.Explain(err)
-	return &Error{Method: "preconnect", URL: route.Origin(), Phase: Phase(phase), Err: publicCause(cause)}
+	return &Error{Method: "preconnect", URL: route.Origin(), Phase: Phase(phase), Err: publicCause(err)}
 }
 
 // CloseIdleConnections closes the connections that carry no request.

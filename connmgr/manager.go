@@ -113,7 +113,7 @@ func (m *Manager[D]) Connects() (made, failed uint64) {
 func (m *Manager[D]) Preconnect(route Route, endpoint string, n int, done func(Phase, error)) {
 	m.Pool.PrewarmVariant(route, variant{endpoint: endpoint}.String(), n, func(err error) {
 		if err != nil {
-			done(Explain(err))
+			done(explain(err))
 		} else {
 			done(fault.PhaseConnect, nil)
 		}

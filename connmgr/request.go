@@ -50,7 +50,6 @@ type Request[D Driver] struct {
 	Exclusive bool
 
 	lease     pool.Lease[Route, *Connection[D]]
-	done      [2]<-chan struct{}
 	callback  Callback[D]
 	phase     atomic.Uint32 // of that connect
 	connected atomic.Bool   // that connect has succeeded
@@ -67,9 +66,9 @@ func (m *Manager[D]) RequestConnection(r *Request[D], route Route, state any, co
 	l.Variant = variant{r.Endpoint, r.HTTP1 && route.Protocol != HTTP1}.String()
 	l.Timeout, l.ConnectTimeout = requestTimeout, connectTimeout
 	l.Fresh, l.OrShared, l.Exclusive = r.Fresh, true, r.Exclusive
-	r.done[0], l.Done = r.Withdraw, r.done[:]
+	l.Done[0] = r.Withdraw
 	if r.Context != nil {
-		r.done[1] = r.Context.Done()
+		l.Done[1] = r.Context.Done()
 	}
 	m.Pool.Lease(&r.lease)
 }
@@ -116,13 +115,13 @@ func (r *receiver[D]) Leased(entry *pool.Entry[Route, *Connection[D]], err error
 			phase = fault.PhaseConnect
 		}
 	default:
-		phase, err = Explain(err)
+		phase, err = explain(err)
 	}
 	r.callback.LeaseFailed(phase, err)
 }
 
-// Explain puts an error from the pool in the client's terms.
-func Explain(err error) (fault.Phase, error) {
+// explain puts an error from the pool in the client's terms.
+func explain(err error) (fault.Phase, error) {
 	if limit, ok := errors.AsType[*pool.LimitError](err); ok {
 		return fault.PhaseLease, explainLimit(limit)
 	}

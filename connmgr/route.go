@@ -2,13 +2,14 @@ package connmgr
 
 import (
 	"cmp"
-	"encoding/base64"
 	"errors"
 	"net"
 	"net/url"
 	"strconv"
 	"strings"
 	"unique"
+
+	"github.com/asynchttp/asynchttp/internal/field"
 )
 
 // Protocol selects the version of HTTP.
@@ -123,12 +124,7 @@ func (p Proxy) Origin() string { return p.spec.Value().scheme + "://" + p.Addr()
 // Authorization returns the Proxy-Authorization value for the credentials, if any.
 func (p Proxy) Authorization() string {
 	if spec := p.spec.Value(); spec.user != "" || spec.password != "" {
-		return BasicCredentials(spec.user, spec.password)
+		return field.BasicCredentials(spec.user, spec.password)
 	}
 	return ""
-}
-
-// BasicCredentials returns an authorization value of the Basic scheme (RFC 7617).
-func BasicCredentials(user, password string) string {
-	return "Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+password))
 }

@@ -55,7 +55,10 @@ func (c *Connections) attempt(req *Request, route connmgr.Route, to Receiver) {
 		return
 	}
 	if route.Proxy.IsSet() {
-		addressProxy(&a.request, req, route)
+		if err := addressProxy(&a.request, req, route); err != nil {
+			fail(to, fault.PhasePrepare, err)
+			return
+		}
 	}
 	a.manager, a.req, a.to, a.timeouts, a.unsent, a.began = c.Manager, req, to, req.timeouts(&c.Timeouts), req.Body, x.began
 	x.attempts++
@@ -75,6 +78,9 @@ func (c *Connections) attempt(req *Request, route connmgr.Route, to Receiver) {
 
 	a.lease.Context, a.lease.Trace = x.ctx, x.trace
 	a.lease.Fresh, a.lease.HTTP1 = req.choice.fresh, req.choice.http1 || a.request.Upgrade
+	if s := req.choice.server; s != nil {
+		a.lease.Endpoint, a.lease.Withdraw = s.endpoint, s.withdraw
+	}
 	if route.Pipeline > 1 && !req.choice.alone && c.pipelining.Allows(&route, &a.request) {
 		a.stream.Pipelining = &c.pipelining
 	}

@@ -2,6 +2,7 @@ package exchange
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 
 	"github.com/asynchttp/asynchttp/connmgr"
@@ -28,7 +29,7 @@ type Connections struct {
 func (c *Connections) Send(req *Request, to Receiver) {
 	route := c.direct(&req.URL)
 	route.Proxy = req.choice.proxy
-	if req.Policy.Proxy == nil || route.Proxy.IsSet() {
+	if req.Policy.Proxy == nil || route.Proxy.IsSet() || isUnix(req.choice.endpoint()) {
 		c.attempt(req, route, to)
 		return
 	}
@@ -81,13 +82,16 @@ func (c *Connections) Route(u *location.URL, policy *Policy) (connmgr.Route, err
 
 // addressProxy puts in the head what a forwarding proxy needs, and keeps a
 // proxy's credentials out of a tunnel.
-func addressProxy(head *codec.Request, req *Request, route connmgr.Route) {
+func addressProxy(head *codec.Request, req *Request, route connmgr.Route) error {
 	if head.Upgrade || req.choice.http1 {
 		route.Protocol = connmgr.HTTP1
 	}
 	if !route.Forwarded() {
 		head.Header.Del("Proxy-Authorization")
-		return
+		return nil
+	}
+	if req.choice.endpoint() != "" {
+		return fmt.Errorf("proxy %s forwards plain HTTP by its URL, so Origin.Endpoints cannot apply", route.Proxy.Addr())
 	}
 	if head.Target[0] == '/' {
 		head.Target = req.URL.String()
@@ -96,4 +100,37 @@ func addressProxy(head *codec.Request, req *Request, route connmgr.Route) {
 	if credentials != "" && !head.Header.Has(field.HasProxyAuthorization) {
 		head.Added.Add("Proxy-Authorization", credentials)
 	}
+	return nil
+}
+
+// Preconnect connects until route has n connections, shared evenly among the
+// endpoints if there are any. It returns ctx's error, or the first connect's.
+func (c *Connections) Preconnect(ctx context.Context, route connmgr.Route, endpoints *Endpoints, n int) (fault.Phase, error) {
+	addresses := []string{""}
+	if endpoints != nil {
+		var err error
+		if addresses, err = endpoints.addresses(ctx); err != nil {
+			return fault.PhaseDNS, err
+		}
+	}
+	results := make(chan Result, len(addresses))
+	for i, address := range addresses {
+		way := route
+		if isUnix(address) {
+			way.Proxy = connmgr.Proxy{}
+		}
+		share := (n + len(addresses) - 1 - i) / len(addresses)
+		c.Manager.Preconnect(way, address, share, func(phase fault.Phase, err error) { results <- Result{Phase: phase, Err: err} })
+	}
+	for range addresses {
+		select {
+		case <-ctx.Done():
+			return fault.PhaseConnect, ctx.Err()
+		case result := <-results:
+			if result.Err != nil {
+				return result.Phase, result.Err
+			}
+		}
+	}
+	return fault.PhaseConnect, nil
 }

@@ -31,9 +31,10 @@ type Exchange struct {
 	trace  *trace.Trace
 
 	// These are the owner's.
-	attempts, retries int  // at the current URL
-	sent              bool // a server may have acted on some attempt
-	why               why  // the latest attempt was made
+	attempts, retries int             // at the current URL
+	sent              bool            // a server may have acted on some attempt
+	why               why             // the latest attempt was made
+	failedAt          *failedEndpoint // the latest, or nil
 
 	reason atomic.Pointer[error] // of an abort, or settled
 	refs   atomic.Int32

@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/asynchttp/asynchttp/connmgr"
 	"github.com/asynchttp/asynchttp/internal/body"
 	"github.com/asynchttp/asynchttp/internal/fault"
 )
@@ -80,7 +81,7 @@ func (o *observing) Head(head *Head) error {
 }
 
 func (o *observing) End(result *Result) {
-	if result.Err != nil && result.Phase == fault.PhasePrepare { // no attempt was made
+	if result.Err != nil && result.Phase == fault.PhasePrepare || errors.Is(result.Err, connmgr.ErrWithdrawn) { // no attempt was made
 		o.Receiver.End(result)
 		return
 	}

@@ -54,10 +54,24 @@ type credentials struct {
 
 // connectionChoice narrows down the connections that an attempt may take.
 type connectionChoice struct {
-	proxy connmgr.Proxy // in the place of Policy.Proxy's
-	fresh bool
-	http1 bool
-	alone bool // not in a pipeline
+	proxy  connmgr.Proxy // in the place of Policy.Proxy's
+	server *server       // or nil
+	fresh  bool
+	http1  bool
+	alone  bool // not in a pipeline
+}
+
+// server is what a breaker or a balancer has chosen for one attempt.
+type server struct {
+	endpoint string          // in the place of the URL's host and port
+	withdraw <-chan struct{} // once it is closed, the attempt takes no connection
+}
+
+func (c *connectionChoice) endpoint() string {
+	if c.server == nil {
+		return ""
+	}
+	return c.server.endpoint
 }
 
 // Policy holds the settings that a request can choose. Every field is in force
@@ -130,7 +144,7 @@ func (r *Request) SetURL(text string) error {
 	if userErr != nil || passwordErr != nil {
 		return fault.Invalid("the URL's userinfo has a %% that begins no escape")
 	}
-	r.access.fromURL = connmgr.BasicCredentials(user, password)
+	r.access.fromURL = field.BasicCredentials(user, password)
 	r.Header.Set("Authorization", r.access.fromURL)
 	return nil
 }

@@ -140,7 +140,7 @@ func TestSuspendCountsAsIdleTime(t *testing.T) {
 func TestAbandonedLeasesGetNoConnectAndNoConnection(t *testing.T) {
 	withRig(t, Config{MaxPerRoute: 2}, func(r *rig) {
 		done := make(chan struct{})
-		asks, other := r.askMany(1000, testLease{Route: "a", Done: []<-chan struct{}{nil, done}}), r.ask("a")
+		asks, other := r.askMany(1000, testLease{Route: "a", Done: [2]<-chan struct{}{nil, done}}), r.ask("a")
 		r.conns[0].succeed(1)
 		close(done)
 		asks[0].conn.Release(false, 0)

@@ -26,10 +26,10 @@ type Lease[R comparable, C any] struct {
 	// that is started for this lease is trusted to end within it.
 	ConnectTimeout time.Duration
 
-	// Done keeps a waiting lease from a connect or a connection once any of its
+	// Done keeps a waiting lease from a connect or a connection once either of its
 	// channels is closed. The lease fails with [ErrAbandoned] when it would have
 	// had one. Unlike Cancel, that holds at once for all who share the channel.
-	Done []<-chan struct{}
+	Done [2]<-chan struct{}
 
 	// Fresh asks for a connection that was made after this lease began and has
 	// had no lease released: one that cannot have gone stale. With OrShared, one

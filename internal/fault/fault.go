@@ -55,6 +55,7 @@ var (
 	ErrBodyTooLarge     = errors.New("response body exceeds MaxBodyBytes")
 	ErrTooManyRedirects = errors.New("more redirects than MaxRedirects")
 	ErrAddrRefused      = errors.New("refused by AllowAddr")
+	ErrCircuitOpen      = errors.New("the origin's circuit breaker is open")
 )
 
 type timeoutError string

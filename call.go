@@ -290,15 +290,19 @@ func (c *call) wakeWaiter() {
 	}
 }
 
-// await blocks until wakeWaiter, and aborts the call if ctx ends meanwhile.
-func (c *call) await(ctx context.Context, ready chan struct{}) {
-	if done := ctx.Done(); done == nil {
+// await blocks until wakeWaiter. It aborts the call if ctx ends meanwhile, or
+// cancel is closed. That may be nil.
+func (c *call) await(ctx context.Context, cancel <-chan struct{}, ready chan struct{}) {
+	if done := ctx.Done(); done == nil && cancel == nil {
 		<-ready
 	} else {
 		select {
 		case <-ready:
 		case <-done:
 			c.abort(fault.OfContext(ctx))
+			<-ready
+		case <-cancel:
+			c.abort(cancelReason(ctx))
 			<-ready
 		}
 	}

@@ -33,6 +33,7 @@ type Client struct {
 	base           location.Base
 	settings       *settings
 	standardPolicy exchange.Policy // RoundTrip's
+	hasDial        bool
 	interceptors   []Interceptor
 	observe        func(Outcome)
 	guard          func(func()) // group.Callback, made once
@@ -52,6 +53,7 @@ func New(cfg Config) (*Client, error) {
 		base:         location.Base(cfg.BaseURL),
 		settings:     defaultSettings.with(cfg.policy()),
 		interceptors: slices.Clone(cfg.Hooks.Interceptors),
+		hasDial:      cfg.Dial != nil,
 		observe:      cfg.Hooks.Observe,
 	}
 	c.guard = c.group.Callback
@@ -98,7 +100,7 @@ func (c *Client) Do(ctx context.Context, req *Request) (*Response, error) {
 	}
 	ready := call.expectWaiter()
 	call.send(req, exchange.Unwatched, call)
-	call.await(x.CallerContext(), ready)
+	call.await(x.CallerContext(), nil, ready)
 	x.Release()
 	if call.err != nil {
 		return nil, call.err

@@ -32,7 +32,8 @@ func (c *Client) Open(req *Request) (*Response, io.ReadCloser, error) {
 	r.x.Request.Hijack = true
 	ready := r.expectWaiter()
 	r.send(req, exchange.Unwatched, r)
-	upgraded, err := r.awaitHead(ready)
+	r.await(r.x.CallerContext(), nil, ready)
+	upgraded, err := r.opened()
 	switch {
 	case err != nil:
 		return nil, nil, err
@@ -103,9 +104,9 @@ func (r *reader) End(result *exchange.Result) {
 	r.pipe.End(err)
 }
 
-// awaitHead returns the connection if that has switched protocol.
-func (r *reader) awaitHead(ready chan struct{}) (upgraded io.ReadCloser, err error) {
-	r.await(r.x.CallerContext(), ready)
+// opened follows the wait for the head. It returns the connection if that has
+// switched protocol.
+func (r *reader) opened() (upgraded io.ReadCloser, err error) {
 	r.x.Watch()
 	r.x.AwaitTrace()
 	if r.producer != nil && !r.switched && r.x.Aborted() == nil {

@@ -2,8 +2,6 @@ package asynchttp
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"io"
 	"maps"
 	"net/http"
@@ -22,9 +20,9 @@ type standardBody struct {
 }
 
 // describe fills in the response as net/http's Transport would.
-func (b *standardBody) describe(req *http.Request) {
+func (b *standardBody) describe() {
 	head, r := &b.shown, &b.standard
-	r.Request, r.TLS, r.Header = req, head.TLS, http.Header(codec.Map(head.Header.list))
+	r.TLS, r.Header = head.TLS, http.Header(codec.Map(head.Header.list))
 	r.StatusCode, r.Proto = head.StatusCode, head.Proto
 	r.ProtoMajor, r.ProtoMinor, _ = http.ParseHTTPVersion(head.Proto)
 	r.Status = "200 OK"
@@ -33,7 +31,7 @@ func (b *standardBody) describe(req *http.Request) {
 	}
 
 	r.ContentLength, r.Uncompressed = b.length, b.decoded
-	if req.Method == "HEAD" {
+	if r.Request.Method == "HEAD" {
 		length, err := strconv.ParseUint(r.Header.Get("Content-Length"), 10, 63)
 		r.ContentLength = int64(length)
 		if err != nil {
@@ -77,18 +75,16 @@ func (b *standardBody) trailer() http.Header {
 	return b.standard.Trailer
 }
 
-// Read returns bare the errors that users of net/http compare with ==.
 func (b *standardBody) Read(p []byte) (int, error) {
 	n, err := b.reader.Read(p)
-	if err == io.EOF && b.shown.Trailer != (Header{}) { //nolint:errorlint // the reader's own
-		maps.Copy(b.trailer(), http.Header(codec.Map(b.shown.Trailer.list)))
-	}
-	if _, failed := err.(*Error); failed { //nolint:errorlint // likewise
-		for _, bare := range []error{context.Canceled, io.ErrUnexpectedEOF} {
-			if errors.Is(err, bare) {
-				return n, bare
-			}
+	switch {
+	case err == nil:
+	case err != io.EOF: //nolint:errorlint // the reader's own
+		if err = standardError(b.standard.Request.Context(), err); err == io.EOF { //nolint:errorlint // it would pass for the body's end
+			err = io.ErrUnexpectedEOF
 		}
+	case b.shown.Trailer != Header{}:
+		maps.Copy(b.trailer(), http.Header(codec.Map(b.shown.Trailer.list)))
 	}
 	return n, err
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"net"
 	"net/http/httptrace"
 	"net/netip"
@@ -274,7 +273,7 @@ func (d *dial) fail(err error) {
 		err = fault.ErrConnectTimeout
 	}
 	if _, named := errors.AsType[*fault.ProxyError](err); !named && d.route.Proxy.IsSet() && phase != fault.PhaseTLS {
-		err = fmt.Errorf("proxy %s: %w", d.route.Proxy.Addr(), err)
+		err = &fault.ProxyConnectError{Proxy: d.route.Proxy.Addr(), Err: err}
 	}
 	done(Link{}, &dialError{phase, err})
 }

@@ -20,7 +20,8 @@ func (r *Request) makeHead(head *codec.Request) error {
 		head.Added = addedFields[r.codings()].alone
 	}
 	err := adoptHeader(head, r.Header)
-	if r.Method == "CONNECT" {
+	head.Idempotent = head.Idempotent || r.Idempotent
+	if r.Method == "CONNECT" && head.Target == "/" {
 		head.Target = head.Authority
 	}
 	return err

@@ -29,10 +29,11 @@ type Request struct {
 	Source *body.Source // of a streamed body, or nil
 	Length int64        // of either, or codec.UnknownLength
 
-	Policy    *Policy
-	Timeouts  *Timeouts // the request's own, or nil
-	PoolState any
-	Hijack    bool // the caller takes over a connection that switches protocol
+	Policy     *Policy
+	Timeouts   *Timeouts // the request's own, or nil
+	PoolState  any
+	Idempotent bool // although neither the method nor the header says so
+	Hijack     bool // the caller takes over a connection that switches protocol
 
 	access       credentials
 	choice       connectionChoice

@@ -92,6 +92,7 @@ func (s *signing) apply(head *codec.Request, _ string, proceed func(error)) {
 	length, upgrade := head.Length, head.Upgrade
 	head.Added = field.List{}
 	err := adoptHeader(head, s.header)
+	head.Idempotent = head.Idempotent || s.req.Idempotent
 	if err == nil && (head.Length != length || head.Upgrade != upgrade) {
 		err = fault.Invalid("BeforeSend cannot add Content-Length or Upgrade")
 	}

@@ -112,9 +112,20 @@ func (s *Session) Interrupt(err error) { s.do(func() { s.CloseWith(err) }) }
 // RemoteAddr returns the peer's address.
 func (s *Session) RemoteAddr() net.Addr { return s.remote }
 
-// Endpoints returns a net.Conn that gives the session's two addresses and can do
-// nothing else. It costs a system call.
-func (s *Session) Endpoints() net.Conn { return endpoints{s.link.localAddr(), s.remote} }
+// Endpoints returns a net.Conn that identifies the session, and must not be read,
+// written or closed. It is the one that was adopted, or else gives only the two
+// addresses, at the cost of a system call.
+func (s *Session) Endpoints() net.Conn {
+	switch l := s.link.(type) {
+	case *portable:
+		return l.conn
+	case *tlsLink:
+		if p, adopted := l.under.(*portable); adopted {
+			return p.conn
+		}
+	}
+	return endpoints{s.link.localAddr(), s.remote}
+}
 
 // Read returns bytes that have arrived, or else an error: ErrWouldBlock, io.EOF
 // after an orderly close, or the failure.

@@ -3,6 +3,7 @@ package test
 import (
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"strings"
 	"testing"
@@ -76,7 +77,7 @@ func TestErrorsLogsAndOutcomesHoldNoSecret(t *testing.T) {
 			}
 		}
 		_, err := c.RoundTrip(must(http.NewRequest("GET", withSecrets(refusing), nil)))
-		equal(e, "RoundTrip's error holds the secret", strings.Contains(spellOut(e.failure(err, nil)), secret), false)
+		equal(e, "RoundTrip's error holds the secret", strings.Contains(spellOut(bare[*net.OpError](e, err)), secret), false)
 		equal(e, "the log holds the secret", strings.Contains(logged(), secret), false)
 	})
 }

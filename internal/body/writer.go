@@ -2,7 +2,6 @@ package body
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"sync"
 
@@ -171,7 +170,7 @@ func (w *Writer) Run() {
 		}
 	}, func(err error) {
 		if err != nil && !w.isStopped() {
-			w.consumer.BodyFailed(fmt.Errorf("request body: %w", fault.WithoutURL(err)))
+			w.consumer.BodyFailed(&fault.RequestBodyError{Err: fault.WithoutURL(err)})
 		}
 	})
 }

@@ -47,22 +47,50 @@ var (
 
 // The other failures that the client itself decides.
 var (
-	ErrQueueFull        = errors.New("queue is full")
-	ErrClosed           = errors.New("client is closed")
-	ErrInvalidRequest   = errors.New("invalid request")
-	ErrProtocol         = errors.New("protocol error")
-	ErrHeaderTooLarge   = errors.New("response head exceeds MaxHeaderBytes")
-	ErrBodyTooLarge     = errors.New("response body exceeds MaxBodyBytes")
-	ErrTooManyRedirects = errors.New("more redirects than MaxRedirects")
-	ErrAddrRefused      = errors.New("refused by AllowAddr")
-	ErrCircuitOpen      = errors.New("the origin's circuit breaker is open")
+	ErrQueueFull        = own("queue is full")
+	ErrClosed           = own("client is closed")
+	ErrInvalidRequest   = own("invalid request")
+	ErrProtocol         = own("protocol error")
+	ErrHeaderTooLarge   = own("response head exceeds MaxHeaderBytes")
+	ErrBodyTooLarge     = own("response body exceeds MaxBodyBytes")
+	ErrTooManyRedirects = own("more redirects than MaxRedirects")
+	ErrAddrRefused      = own("refused by AllowAddr")
+	ErrCircuitOpen      = own("the origin's circuit breaker is open")
 )
+
+type ownError struct{ text string }
+
+func own(text string) error { return &ownError{text} }
+
+func (e *ownError) Error() string { return e.text }
 
 type timeoutError string
 
 func (e timeoutError) Error() string      { return string(e) }
 func (timeoutError) Timeout() bool        { return true }
 func (timeoutError) Is(target error) bool { return target == context.DeadlineExceeded }
+
+// IsOwn reports whether err is one of the timeouts or other failures above.
+func IsOwn(err error) bool {
+	_, timedOut := errors.AsType[timeoutError](err)
+	_, decided := errors.AsType[*ownError](err)
+	return timedOut || decided
+}
+
+// RequestBodyError is a failure to read a request's body.
+type RequestBodyError struct{ Err error }
+
+func (e *RequestBodyError) Error() string { return "request body: " + e.Err.Error() }
+func (e *RequestBodyError) Unwrap() error { return e.Err }
+
+// ProxyConnectError is a failure to reach a proxy, or to talk to it.
+type ProxyConnectError struct {
+	Proxy string // host:port
+	Err   error
+}
+
+func (e *ProxyConnectError) Error() string { return "proxy " + e.Proxy + ": " + e.Err.Error() }
+func (e *ProxyConnectError) Unwrap() error { return e.Err }
 
 // ProxyError is a proxy's refusal to carry a request.
 type ProxyError struct {

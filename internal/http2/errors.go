@@ -3,6 +3,7 @@ package http2
 import (
 	"errors"
 	"fmt"
+	"io"
 
 	xhttp2 "golang.org/x/net/http2"
 
@@ -76,9 +77,10 @@ var (
 	errContentLength = &violation{codeProtocol, "invalid Content-Length"}
 	errEarlyData     = &violation{codeProtocol, "DATA before the response head"}
 	errLongBody      = &violation{codeProtocol, "body longer than the head allows"}
-	errShortBody     = &violation{codeProtocol, "body shorter than Content-Length"}
 	errAfterEnd      = &violation{codeClosed, "frame after the end of the response"}
 	errTrailer       = &violation{codeProtocol, "second head that is not a trailer"}
+
+	errShortBody = fmt.Errorf("%w: %w", &violation{codeProtocol, "body shorter than Content-Length"}, io.ErrUnexpectedEOF)
 )
 
 // codeOf returns what to tell the server about err, or otherwise if the server

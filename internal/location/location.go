@@ -22,7 +22,7 @@ import (
 type URL struct {
 	Origin
 	Authority string // for the Host header: no userinfo and no default port
-	Target    string // path and query, percent-encoded
+	Target    string // path and query, percent-encoded; RoundTrip also passes on net/http's other forms
 }
 
 // Origin is a scheme, host and port.
@@ -173,21 +173,31 @@ func (o Origin) String() string {
 }
 
 // String returns the URL as it is sent to a proxy.
-func (l *URL) String() string { return l.Scheme() + "://" + l.Authority + l.Target }
+func (l *URL) String() string { return l.Scheme() + "://" + l.Authority + l.pathAndQuery() }
+
+// pathAndQuery returns the target without any scheme and authority of its own.
+func (l *URL) pathAndQuery() string {
+	if strings.HasPrefix(l.Target, "/") {
+		return l.Target
+	}
+	_, rest, _ := strings.Cut(l.Target, "://")
+	_, rest = cutAt(rest, '/')
+	return rest
+}
 
 // Redacted returns the URL without its query, or "" for one that did not parse.
 func (l *URL) Redacted() string {
 	if l.Host == "" {
 		return ""
 	}
-	path, _, _ := strings.Cut(l.Target, "?")
+	path, _, _ := strings.Cut(l.pathAndQuery(), "?")
 	return l.Scheme() + "://" + l.Authority + path
 }
 
 // Standard returns l for interfaces that are defined on net/url.
 func (l *URL) Standard() *url.URL {
 	u := &url.URL{Scheme: l.Scheme(), Host: l.zonedAuthority()}
-	path, query, hasQuery := strings.Cut(l.Target, "?")
+	path, query, hasQuery := strings.Cut(l.pathAndQuery(), "?")
 	u.RawQuery, u.ForceQuery = query, hasQuery && query == ""
 	u.RawPath = strings.ReplaceAll(path, "|", "%7C") // or net/url would disown RawPath, and decode its %2F
 	u.Path, _ = url.PathUnescape(path)               // percentEncode leaves no bad escape

@@ -57,6 +57,12 @@ func (d *http1Driver) continueUpload(now clock.Time, s *Stream) (done bool, err 
 	if w.done && (r.closed || s.uploaded(session)) {
 		return true, nil
 	}
+	// A reply can outrun the news that a small request has left. Ending now would
+	// send the caller's next request to another connection.
+	if giveUpAt := s.progressAt.Deadline(linger); w.handedOver() && s.upload == nil && !s.outlivesReply && now < giveUpAt {
+		session.WakeAt(giveUpAt)
+		return false, nil
+	}
 	s.uploadGoesOn(r.parser.Trailer())
 	next, err := s.check(now, session)
 	if r.closed && !r.untilClose && s.starved {

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/asynchttp/asynchttp/internal/clock"
@@ -52,7 +53,11 @@ func (d *http2Driver) take(now clock.Time, s *Stream) {
 // deliver passes on an event of st.
 func (d *http2Driver) deliver(now clock.Time, st *http2Stream, event *http2.Event[*http2Stream]) {
 	if event.Err != nil {
-		d.finish(now, st, st.resultOf(event.Err, event.Kind == http2.Refused))
+		var err error
+		if len(event.Data) > 0 { // the last of a body that is too short
+			err = st.Exchange.Data(event.Data)
+		}
+		d.finish(now, st, st.resultOf(cmp.Or(err, event.Err), event.Kind == http2.Refused))
 		return
 	}
 	session := d.conn.Session

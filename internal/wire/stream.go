@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/textproto"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -113,6 +114,9 @@ func (s *Stream) wroteHead(now clock.Time) {
 	s.Trace.WroteHeaders(func() textproto.MIMEHeader {
 		fields := codec.Map(s.Request.Header, s.Request.Added)
 		fields["Host"] = []string{s.Request.Authority}
+		if s.Request.AnnouncesLength() {
+			fields["Content-Length"] = []string{strconv.FormatInt(s.Request.Length, 10)}
+		}
 		return fields
 	})
 	if s.Request.ExpectContinue {

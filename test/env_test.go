@@ -29,10 +29,11 @@ type (
 
 // transport is one way of reaching a server.
 type transport struct {
-	name     string
-	tls      bool
-	http2    bool
-	portable bool // through Config.Dial rather than on the reactor
+	name      string
+	tls       bool
+	http2     bool
+	portable  bool // through Config.Dial rather than on the reactor
+	pipelined bool
 }
 
 var transports = []transport{
@@ -40,6 +41,8 @@ var transports = []transport{
 	{name: "http1-portable", portable: true},
 	{name: "http1-tls-reactor", tls: true},
 	{name: "http1-tls-portable", tls: true, portable: true},
+	{name: "http1-pipelined-reactor", pipelined: true},
+	{name: "http1-pipelined-tls-portable", pipelined: true, tls: true, portable: true},
 	{name: "http2-reactor", http2: true},
 	{name: "http2-portable", http2: true, portable: true},
 	{name: "http2-tls-reactor", http2: true, tls: true},
@@ -49,11 +52,13 @@ var transports = []transport{
 // A selection picks the transports that a test is about.
 type selection func(transport) bool
 
-func all(transport) bool          { return true }
-func http1(tr transport) bool     { return !tr.http2 }
-func encrypted(tr transport) bool { return tr.tls }
-func onReactor(tr transport) bool { return !tr.portable }
-func plain(tr transport) bool     { return tr == transports[0] }
+func all(transport) bool            { return true }
+func http1(tr transport) bool       { return !tr.http2 }
+func encrypted(tr transport) bool   { return tr.tls }
+func onReactor(tr transport) bool   { return !tr.portable }
+func unpipelined(tr transport) bool { return !tr.pipelined }
+func unshared(tr transport) bool    { return !tr.http2 && !tr.pipelined }
+func plain(tr transport) bool       { return tr == transports[0] }
 
 // env is a test on one transport. Its clients and servers speak that transport.
 type env struct {
@@ -129,6 +134,9 @@ func (e *env) client(cfg Config) *Client {
 	}
 	if e.http2 && !e.tls {
 		cfg.Protocol = asynchttp.HTTP2
+	}
+	if e.pipelined {
+		cfg = pipelining(cfg)
 	}
 	switch {
 	case cfg.Dial != nil || cfg.Resolve != nil:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"strconv"
 	"strings"
@@ -18,9 +19,15 @@ import (
 const pipelineDepth = 16
 
 func pipelining(cfg Config) Config {
-	cfg.Origins = map[string]asynchttp.Origin{"*": {Pipeline: pipelineDepth}}
+	origins := make(map[string]asynchttp.Origin)
+	maps.Copy(origins, cfg.Origins)
+	others := origins["*"]
+	others.Pipeline = pipelineDepth
+	origins["*"], cfg.Origins = others, origins
 	return cfg
 }
+
+func pipelined(tr transport) bool { return tr.pipelined }
 
 // pathReply is a response whose body is the path of req.
 func pathReply(req *http.Request) string {
@@ -48,7 +55,7 @@ func (e *env) warmPipeline(cfg Config, script faulty.Script) (*Client, *faulty.S
 		}
 		answerPaths(c)
 	})
-	c := e.client(pipelining(cfg))
+	c := e.client(cfg)
 	e.get(c, s.URL)
 	return c, s
 }
@@ -86,7 +93,7 @@ func staysQuiet(c *faulty.Conn) bool {
 }
 
 func TestPipelinedRequestsGoBeforeTheirAnswersAndEachGetsItsOwn(t *testing.T) {
-	over(t, http1, func(e *env) {
+	over(t, pipelined, func(e *env) {
 		for _, send := range []func(*faulty.Conn, string){(*faulty.Conn).Send, (*faulty.Conn).Trickle} {
 			c, s := e.warmPipeline(Config{}, func(c *faulty.Conn) {
 				var replies strings.Builder
@@ -103,8 +110,8 @@ func TestPipelinedRequestsGoBeforeTheirAnswersAndEachGetsItsOwn(t *testing.T) {
 }
 
 func TestAPipelineKeepsEveryKindOfResponseApart(t *testing.T) {
-	over(t, http1, func(e *env) {
-		o, c := e.serve(site), e.client(pipelining(Config{Pool: PoolConfig{MaxPerRoute: 2}}))
+	over(t, pipelined, func(e *env) {
+		o, c := e.serve(site), e.client(Config{Pool: PoolConfig{MaxPerRoute: 2}})
 		var futures []*Future
 		sizes := []int{0, 1, 3000, 70_000, 300_000}
 		for i := range 200 {
@@ -122,20 +129,20 @@ func TestAPipelineKeepsEveryKindOfResponseApart(t *testing.T) {
 }
 
 func TestNothingIsPipelinedAheadOfAConnectionsFirstReply(t *testing.T) {
-	over(t, http1, func(e *env) {
+	over(t, pipelined, func(e *env) {
 		s := e.script(func(c *faulty.Conn) {
 			first := c.Head()
 			equal(e, "quiet ahead of the first reply", staysQuiet(c), true)
 			c.Send(pathReply(first))
 			answerPaths(c)
 		})
-		e.eachGetsItsOwn(numbered(e.client(pipelining(Config{})), s.URL, 4*pipelineDepth))
+		e.eachGetsItsOwn(numbered(e.client(Config{}), s.URL, 4*pipelineDepth))
 		atMost(e, "connections", s.Accepted(), 5)
 	})
 }
 
 func TestOnlySafeRequestsWithoutABodyShareAConnection(t *testing.T) {
-	over(t, http1, func(e *env) {
+	over(t, pipelined, func(e *env) {
 		for name, req := range map[string]Request{
 			"POST":            {Method: "POST"},
 			"Idempotency-Key": {Method: "POST", Header: asynchttp.NewHeader("Idempotency-Key", "1")},
@@ -144,7 +151,7 @@ func TestOnlySafeRequestsWithoutABodyShareAConnection(t *testing.T) {
 			"an upgrade":      {Header: asynchttp.NewHeader("Connection", "Upgrade", "Upgrade", "other")},
 		} {
 			o, g := e.gate()
-			c := e.client(pipelining(Config{}))
+			c := e.client(Config{})
 			warm := c.Execute(&Request{URL: o.URL})
 			receive(e, g.arrived)
 			g.pass <- struct{}{}
@@ -170,7 +177,7 @@ func TestOnlySafeRequestsWithoutABodyShareAConnection(t *testing.T) {
 }
 
 func TestWhatAClosingConnectionLeavesUnansweredIsSentAgain(t *testing.T) {
-	over(t, http1, func(e *env) {
+	over(t, pipelined, func(e *env) {
 		for name, end := range map[string]func(*faulty.Conn, *http.Request){
 			"announced": func(c *faulty.Conn, req *http.Request) {
 				c.Send(strings.Replace(pathReply(req), statusOK, statusOK+"Connection: close\r\n", 1))
@@ -193,7 +200,7 @@ func TestWhatAClosingConnectionLeavesUnansweredIsSentAgain(t *testing.T) {
 }
 
 func TestAServerThatKeepsDroppingPipelinedRequestsGetsOneAtATime(t *testing.T) {
-	over(t, http1, func(e *env) {
+	over(t, pipelined, func(e *env) {
 		var drops atomic.Int32
 		s := e.script(func(c *faulty.Conn) {
 			for {
@@ -208,7 +215,7 @@ func TestAServerThatKeepsDroppingPipelinedRequestsGetsOneAtATime(t *testing.T) {
 				}
 			}
 		})
-		c := e.client(pipelining(Config{}))
+		c := e.client(Config{})
 		e.eachGetsItsOwn(numbered(c, s.URL, pipelineDepth))
 		e.eachGetsItsOwn(numbered(c, s.URL, pipelineDepth))
 		learnt := drops.Load()
@@ -220,7 +227,7 @@ func TestAServerThatKeepsDroppingPipelinedRequestsGetsOneAtATime(t *testing.T) {
 
 func TestACancelOrATimeoutInAPipelineFailsOnlyItsOwnRequest(t *testing.T) {
 	const size = 5
-	over(t, http1, func(e *env) {
+	over(t, pipelined, func(e *env) {
 		for victim := range size {
 			for _, want := range []error{context.Canceled, asynchttp.ErrTotalTimeout, asynchttp.ErrAttemptTimeout} {
 				arrived, resume := make(chan struct{}), make(chan struct{})
@@ -258,7 +265,7 @@ func TestACancelOrATimeoutInAPipelineFailsOnlyItsOwnRequest(t *testing.T) {
 }
 
 func TestTimeSpentBehindAHungRequestFailsNoOther(t *testing.T) {
-	over(t, http1, func(e *env) {
+	over(t, pipelined, func(e *env) {
 		const head = time.Second // the others must be answered within it, once they are resent
 		c, s := e.warmPipeline(Config{Timeouts: Timeouts{Head: head}}, (*faulty.Conn).Hang)
 		hung := c.Execute(&Request{URL: s.URL, Timeouts: Timeouts{Head: 2 * head}})
@@ -268,9 +275,9 @@ func TestTimeSpentBehindAHungRequestFailsNoOther(t *testing.T) {
 }
 
 func TestAReaderThatStopsDoesNotHoldThePipelineForEver(t *testing.T) {
-	over(t, http1, func(e *env) {
+	over(t, pipelined, func(e *env) {
 		const size = 64 << 20
-		o, c := e.serve(site), e.client(pipelining(Config{}))
+		o, c := e.serve(site), e.client(Config{})
 		e.get(c, o.URL)
 		_, body, err := c.Open(&Request{URL: o.URL + "/bytes?n=" + strconv.Itoa(size)})
 		e.check(err)
@@ -283,7 +290,7 @@ func TestAReaderThatStopsDoesNotHoldThePipelineForEver(t *testing.T) {
 }
 
 func TestAForgottenRequestNeverGetsALaterOnesAnswer(t *testing.T) {
-	over(t, http1, func(e *env) {
+	over(t, pipelined, func(e *env) {
 		c, s := e.warmPipeline(Config{}, func(c *faulty.Conn) { c.Send(pathReply(readHeads(c, 2)[0])) })
 		futures := numbered(c, s.URL, 2)
 		e.succeeds(futures[0])

@@ -42,7 +42,7 @@ func (e *env) arrivals(g *gate, n int) {
 }
 
 func TestRequestsBeyondALimitQueueAndShowInStats(t *testing.T) {
-	over(t, http1, func(e *env) {
+	over(t, unshared, func(e *env) {
 		for _, limits := range []PoolConfig{{MaxPerRoute: 3}, {MaxTotal: 3}, {MaxInFlightPerRoute: 3}} {
 			o, g := e.gate()
 			c := e.client(Config{Pool: limits})
@@ -135,7 +135,7 @@ func TestAFullQueueFailsTheNextRequestAtOnce(t *testing.T) {
 }
 
 func TestALeaseTimeoutNamesTheLimitThatWasFull(t *testing.T) {
-	over(t, http1, func(e *env) {
+	over(t, unshared, func(e *env) {
 		for name, limits := range map[string]PoolConfig{
 			"MaxPerRoute": {MaxPerRoute: 1}, "MaxTotal": {MaxTotal: 1}, "MaxInFlightPerRoute": {MaxInFlightPerRoute: 1},
 		} {
@@ -183,7 +183,7 @@ func TestARouteThatStartsToQueueIsWarnedOfSparingly(t *testing.T) {
 }
 
 func TestLimitsChangeWhileRunning(t *testing.T) {
-	over(t, http1, func(e *env) {
+	over(t, unshared, func(e *env) {
 		o, g := e.gate()
 		c := e.client(Config{Pool: PoolConfig{MaxPerRoute: 1, MaxTotal: 3}})
 		futures := e.start(c, o.URL, 8)
@@ -206,7 +206,7 @@ func TestLimitsChangeWhileRunning(t *testing.T) {
 }
 
 func TestABusyRouteDoesNotStarveAnother(t *testing.T) {
-	over(t, http1, func(e *env) {
+	over(t, unshared, func(e *env) {
 		busy, g := e.gate()
 		c := e.client(Config{Pool: PoolConfig{MaxTotal: 2}})
 		e.start(c, busy.URL, 100)

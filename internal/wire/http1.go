@@ -65,15 +65,15 @@ func (d *http1Driver) Turn(now clock.Time) {
 		d.watchIdle()
 		return
 	}
-	company := len(d.line) > 1
+	waiting := len(d.line)
 	for len(d.line) > 0 && d.serveFirst(now) {
 	}
 	if len(d.line) > 1 {
 		d.writeAhead(now)
-		d.checkWaiting(now)
+		d.checkWaiting(now, len(d.line) < waiting)
 	}
 	d.receiver.dropInput()
-	if busy := company || len(d.line) > 0 && d.line[0].Pipelining != nil; busy != d.busy.Load() {
+	if busy := waiting > 1 || len(d.line) > 0 && d.line[0].Pipelining != nil; busy != d.busy.Load() {
 		d.busy.Store(busy)
 	}
 }

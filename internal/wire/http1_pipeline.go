@@ -32,11 +32,10 @@ type pipelineState struct {
 	depth    int // the most streams in the line
 	sent     int // streams at the front of the line that are written, or being written
 	out      outgoing
-	answered int        // responses to requests that were written behind another
-	movedAt  clock.Time // when a stream last left the front
-	behind   bool       // the first stream was written behind another
-	closing  bool       // no more requests are written
-	heldUp   bool       // it is closing because a response was slow
+	answered int  // responses to requests that were written behind another
+	behind   bool // the first stream was written behind another
+	closing  bool // no more requests are written
+	heldUp   bool // it is closing because a response was slow
 }
 
 // mayWriteAhead reports whether a request may go before those ahead are answered.
@@ -84,8 +83,8 @@ func (d *http1Driver) flushAhead(now clock.Time) {
 
 // checkWaiting applies aborts and timeouts to the streams behind the first. One
 // that has waited out its Head or Stall timeout is displaced rather than failed,
-// because the wait was another request's doing.
-func (d *http1Driver) checkWaiting(now clock.Time) {
+// because the wait was another request's doing. Those start again if the line has moved.
+func (d *http1Driver) checkWaiting(now clock.Time, moved bool) {
 	p, next := &d.pipeline, clock.Never
 	if firstByteAt := d.line[0].FirstByteAt; firstByteAt != 0 {
 		next = firstByteAt.Deadline(maxHoldUp)
@@ -96,11 +95,10 @@ func (d *http1Driver) checkWaiting(now clock.Time) {
 	}
 	for i := 1; i < len(d.line); {
 		s := d.line[i]
-		if s.progressAt == 0 {
+		if s.progressAt == 0 || moved {
 			s.progressAt = now
 		}
-		since := max(s.progressAt, p.movedAt)
-		due := min(s.Deadline, since.Deadline(s.HeadTimeout), since.Deadline(s.StallTimeout))
+		due := min(s.Deadline, s.progressAt.Deadline(s.HeadTimeout), s.progressAt.Deadline(s.StallTimeout))
 		switch {
 		case now >= due:
 			p.heldUp = true
@@ -172,5 +170,5 @@ func (d *http1Driver) judgePipeline(now clock.Time, s *Stream, reusable bool, er
 			s.Pipelining.dropped(now, d.conn.Route())
 		}
 	}
-	p.behind, p.movedAt = p.sent > 1, now
+	p.behind = p.sent > 1
 }

@@ -164,6 +164,31 @@ func TestNoRequestFailsWhileNginxRetiresConnections(t *testing.T) {
 	})
 }
 
+func TestNoPipelinedRequestFailsWhileNginxRetiresConnections(t *testing.T) {
+	eachDialect(t, func(t *testing.T, d dialect) {
+		for _, perConnection := range []int{1, 5, 100} {
+			t.Run(fmt.Sprint(perConnection, " on a connection"), func(t *testing.T) {
+				n := startNginx(t, d, fmt.Sprintf("keepalive_requests %d;", perConnection))
+				n.config.Origins = map[string]asynchttp.Origin{n.url: {Pipeline: 16}}
+				c := newClient(t, n.config)
+				requests := 200 + 50*perConnection
+				concurrently(t, requests, 64, func(i int) error {
+					id := 2 * i
+					if i%20 == 0 {
+						id++ // a POST
+					}
+					req, want := n.numbered(id)
+					return answers(c, req, want)
+				})
+				n.checkNoPostRepeated(t)
+				if resends := c.Stats().Resends; d.proto != http2 && (resends == 0 || resends > uint64(requests)) {
+					t.Errorf("%d resends for %d requests", resends, requests)
+				}
+			})
+		}
+	})
+}
+
 // Most requests are turned away by GOAWAY again and again, each time to the back of the queue.
 func TestNoRequestFailsWhenFarMoreWaitThanAConnectionServes(t *testing.T) {
 	eachDialect(t, func(t *testing.T, d dialect) {

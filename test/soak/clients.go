@@ -14,6 +14,8 @@ import (
 // The pool's limits, while it is not being squeezed.
 const maxPerRoute, maxTotal = 12, 36
 
+const pipelineDepth = 8
+
 // client returns one of four. For each kind of session, one has prior knowledge
 // of HTTP/2 in clear, and one shares its pool among the other protocols.
 func (s *soak) client(session session, p protocol) *asynchttp.Client {
@@ -47,6 +49,9 @@ func (s *soak) startClients(trust *x509.CertPool) (err error) {
 			if p == http2 {
 				config.Protocol = asynchttp.HTTP2
 			}
+			// Half of HTTP/1.1 is pipelined: with TLS on one kind of session, in clear on the other.
+			pipelined := [...]protocol{onReactor: http1TLS, portable: http1}[session]
+			config.Origins = map[string]asynchttp.Origin{s.urls[pipelined]: {Pipeline: pipelineDepth}}
 			if session == portable {
 				config.Dial = new(net.Dialer).DialContext
 			}

@@ -13,6 +13,7 @@ import (
 // asynchttp's ways to send a request.
 var (
 	execute     = asyncClient("Execute", byFutures(true))
+	do          = asyncClient("Do", byBlocking)
 	unreleased  = asyncClient("Execute, no Release", byFutures(false))
 	executeWith = asyncClient("ExecuteWith", byCallbacks)
 	executeAll  = asyncClient("ExecuteAll", inBulk)
@@ -43,6 +44,9 @@ func asyncConfig(j *job) asynchttp.Config {
 	}
 	if j.server.tls() {
 		cfg.TLS = j.trust
+	}
+	if j.pipeline > 0 {
+		cfg.Origins = map[string]asynchttp.Origin{"*": {Pipeline: j.pipeline}}
 	}
 	if j.tunnelled {
 		proxy := j.proxyURL()
@@ -99,6 +103,18 @@ func byFutures(release bool) func(*asynchttp.Client, *job) driver {
 			}
 		})
 	}
+}
+
+func byBlocking(client *asynchttp.Client, j *job) driver {
+	t := newTemplate(j)
+	return callers(func() func(*call) reply {
+		return func(c *call) reply {
+			req := t.of(c)
+			req.Context = nil
+			resp, err := client.Do(cmp.Or(c.ctx, context.Background()), &req)
+			return buffered(resp, err, true)
+		}
+	})
 }
 
 func byReaders(client *asynchttp.Client, j *job) driver {

@@ -30,6 +30,7 @@ func runChild(spec string) error {
 		return err
 	}
 	j.workload = c.work
+	j.uploadFile = j.Site.MiBFile
 	if j.trust, err = server.Trusting(j.Site.CertFile); err != nil {
 		return err
 	}

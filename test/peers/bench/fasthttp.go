@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"net"
 	"slices"
 	"time"
@@ -23,6 +24,35 @@ var fastHTTP = client{name: "fasthttp", inChild: driven(func(j *job) (driver, er
 		return f.send
 	}), nil
 })}
+
+// fastPipeline is fasthttp's PipelineClient, which may wait for a batch to fill.
+func fastPipeline(batchDelay time.Duration) client {
+	return client{name: fmt.Sprint("PipelineClient ", batchDelay), inChild: driven(func(j *job) (driver, error) {
+		client, fields := &fasthttp.PipelineClient{
+			Addr:                          j.addr(),
+			MaxConns:                      j.connections(),
+			MaxBatchDelay:                 batchDelay,
+			ReadTimeout:                   timeout,
+			WriteTimeout:                  timeout,
+			ReadBufferSize:                64 * kib,
+			WriteBufferSize:               64 * kib,
+			DisableHeaderNamesNormalizing: true,
+			DisablePathNormalizing:        true,
+		}, j.fields()
+		return callers(func() func(*call) reply {
+			var req fasthttp.Request
+			var resp fasthttp.Response
+			for field := range slices.Chunk(fields, 2) {
+				req.Header.Set(field[0], field[1])
+			}
+			return func(c *call) reply {
+				req.SetRequestURI(c.url)
+				err := client.Do(&req, &resp)
+				return reply{resp.StatusCode(), int64(len(resp.Body())), err}
+			}
+		}), nil
+	})}
+}
 
 func newFastClient(j *job) *fasthttp.Client {
 	c := &fasthttp.Client{

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"log"
 	"net/http"
 	"net/netip"
 	"slices"
@@ -17,11 +16,7 @@ import (
 // made ahead, one read, and a share of an epoll_wait.
 var floor = client{name: "epoll floor", inChild: driven(func(j *job) (driver, error) {
 	loop, err := newEpollLoop(j)
-	return func(b *batch) {
-		if err := loop.run(b); err != nil {
-			log.Fatal(err)
-		}
-	}, err
+	return failing(loop.run), err
 })}
 
 type epollLoop struct {
@@ -44,7 +39,7 @@ func newEpollLoop(j *job) (*epollLoop, error) {
 		l.requests = append(l.requests, append(head, "\r\n"...))
 	}
 	addr := netip.MustParseAddrPort(j.addr())
-	for i := range j.inFlight {
+	for i := range j.connections() {
 		fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM, 0)
 		if err != nil {
 			return nil, err
@@ -107,8 +102,12 @@ func (l *epollLoop) run(b *batch) error {
 // wholeReply reads a reply that came in one piece, as nginx's small ones do.
 func wholeReply(p []byte) reply {
 	head, body, _ := bytes.Cut(p, []byte("\r\n\r\n"))
+	return statusOf(head, int64(len(body)))
+}
+
+func statusOf(head []byte, length int64) reply {
 	if !bytes.HasPrefix(head, []byte("HTTP/1.1 200 ")) {
 		return reply{err: fmt.Errorf("unexpected reply %.40q", head)}
 	}
-	return reply{status: http.StatusOK, length: int64(len(body))}
+	return reply{status: http.StatusOK, length: length}
 }

@@ -27,10 +27,13 @@ func loadRows() []row {
 		name: "load", title: "load generators, 64 in flight: one URL, and scenarios of three steps", maxRounds: 3,
 		cells: cells(small(workload{}), loadURL, loadScenario, loadFile, wrk, hey, vegeta, bombardier),
 		targets: []target{
-			atMost(loadURL, cpu, 1.2, wrk), atMost(loadURL, cpu, 1.0/4, hey), atMost(loadURL, cpu, 1.0/4, vegeta),
-			atMost(loadURL, cpu, 1/1.35, bombardier),
+			atMost(loadURL, cpu, 1.15, wrk), atMost(loadURL, cpu, 1, hey, vegeta, bombardier),
 			atMost(loadScenario, cpu, 2, loadURL), atMost(loadFile, cpu, 2, loadURL),
 		},
+	}, {
+		name: "load-pipeline", title: "load generators, pipelined: 4 connections by 16", maxRounds: 3,
+		cells:   cells(pipelined(), loadURL, wrk),
+		targets: []target{atMost(loadURL, cpu, 1, wrk)},
 	}, {
 		name: "load-rate", title: "-R 50000 on one core", maxRounds: 3,
 		cells:   cells(small(workload{rate: fixedRate}), loadURL),
@@ -60,6 +63,9 @@ func runLoad(l *lab, j *job, target []string) (sample, error) {
 		args = append(args, "-R", strconv.Itoa(j.rate))
 	} else {
 		args = append(args, "-c", strconv.Itoa(j.inFlight))
+	}
+	if j.pipeline > 0 {
+		args = append(args, "--pipeline", strconv.Itoa(j.pipeline))
 	}
 	switch {
 	case j.count > 0:

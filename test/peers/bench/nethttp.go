@@ -62,6 +62,9 @@ func netRequests(j *job) func(*call) (*http.Request, error) {
 
 func viaClient(transport http.RoundTripper, j *job) driver {
 	client, newRequest := &http.Client{Transport: transport}, netRequests(j)
+	if j.clientTimeout {
+		client.Timeout = timeout
+	}
 	return callers(func() func(*call) reply {
 		s := &sink{work: &j.workload}
 		return func(c *call) reply {

@@ -65,8 +65,20 @@ func (s summary) checked(measured sample, allWell bool) (sample, error) {
 	return measured, nil
 }
 
+// wrkPipeline has wrk write so many requests at once, made ahead.
+const wrkPipeline = `
+function init() batch = string.rep(wrk.format(), %d) end
+function request() return batch end
+`
+
 func runWrk(l *lab, j *job) (sample, error) {
-	args := []string{"-t1", "-c", strconv.Itoa(j.inFlight), "-d", j.programSeconds(), "--latency"}
+	args := []string{"-t1", "-c", strconv.Itoa(j.connections()), "-d", j.programSeconds(), "--latency"}
+	if j.pipeline > 0 {
+		if err := l.Write("pipeline.lua", fmt.Appendf(nil, wrkPipeline, j.pipeline)); err != nil {
+			return sample{}, err
+		}
+		args = append(args, "-s", l.Path("pipeline.lua"))
+	}
 	out, s, err := l.run(j, "wrk", j.withHeaders("-H", args, j.url(j.addr()))...)
 	if err != nil {
 		return s, err

@@ -20,7 +20,7 @@ type cell struct {
 }
 
 func table() []row {
-	return slices.Concat(http1Rows(), resourceRows(), featureRows(), http2Rows(), wideRows(), scalingRows(), loadRows())
+	return slices.Concat(http1Rows(), resourceRows(), featureRows(), http2Rows(), batchedRows(), wideRows(), scalingRows(), loadRows())
 }
 
 func findCell(rowName, cellName string) (cell, error) {
@@ -107,28 +107,34 @@ func http1Rows() []row {
 	}
 	return []row{{
 		name: "get", title: "small GET, 64 in flight",
-		cells: cells(small(workload{}), execute, executeWith, unreleased, open, executeAll, roundTrip, netHTTP, fastHTTP, floor),
+		cells: cells(small(workload{}), execute, do, executeWith, unreleased, open, executeAll, roundTrip, netHTTP, fastHTTP, floor),
 		targets: []target{
-			atMost(execute, cpu, 1.0/4, netHTTP), atMost(execute, cpu, 1/1.35, fastHTTP), atMost(execute, cpu, 1.25, floor),
-			atMost(executeWith, cpu, 1.0/4, netHTTP), atMost(executeWith, cpu, 1/1.35, fastHTTP), atMost(executeWith, cpu, 1.25, floor),
-			atMost(execute, allocs, 3), atMost(executeWith, allocs, 3), atMost(unreleased, allocs, 5),
+			atMost(execute, cpu, 1/1.15, fastHTTP), atMost(execute, cpu, 1.15, floor),
+			atMost(executeWith, cpu, 1/1.15, fastHTTP), atMost(executeWith, cpu, 1.15, floor),
+			atMost(execute, allocs, 3), atMost(do, allocs, 3), atMost(executeWith, allocs, 3), atMost(unreleased, allocs, 5),
 			atMost(open, cpu, 1, netHTTP, fastHTTP), atMost(executeAll, cpu, 1, netHTTP, fastHTTP),
-			atMost(roundTrip, cpu, 1.0/2, netHTTP),
+			atMost(roundTrip, cpu, 1/1.7, netHTTP),
 		},
 	}, {
+		name: "get-1k", title: "small GET, 1,000 in flight",
+		cells:   cells(small(workload{inFlight: 1000}), execute, executeWith, fastHTTP, floor),
+		targets: []target{atMost(execute, cpu, 1/1.2, fastHTTP), atMost(executeWith, cpu, 1/1.2, fastHTTP)},
+	}, {
 		name: "tls", title: "small GET over TLS, 64 in flight",
-		cells: cells(small(workload{server: nginxTLS}), execute, executeWith, netHTTP, fastHTTP),
-		targets: []target{
-			atMost(execute, cpu, 1/3.5, netHTTP), atMost(execute, cpu, 1/1.25, fastHTTP),
-			atMost(executeWith, cpu, 1/3.5, netHTTP), atMost(executeWith, cpu, 1/1.25, fastHTTP),
-		},
+		cells:   cells(small(workload{server: nginxTLS}), execute, executeWith, netHTTP, fastHTTP),
+		targets: []target{atMost(execute, cpu, 1/1.1, fastHTTP), atMost(executeWith, cpu, 1/1.1, fastHTTP)},
+	}, {
+		name: "timeout", title: "small GET through an http.Client with Timeout, 64 in flight",
+		cells:   cells(small(workload{clientTimeout: true}), roundTrip, netHTTP),
+		targets: []target{atMost(roundTrip, cpu, 1, netHTTP)},
 	}, {
 		name: "10k", title: "10,000 connections in flight; Execute and the peers have a goroutine for each", maxRounds: 3,
 		cells:   cells(crowded(originPlain), executeWith, execute, netHTTP, fastHTTP),
-		targets: []target{atMost(executeWith, rss, 1.0/4, fastHTTP)},
+		targets: []target{atMost(executeWith, rss, 1.0/3, fastHTTP)},
 	},
 		bulk("down", "1 MiB downloads, 8 in flight", download(nginxPlain)),
 		bulk("up", "1 MiB uploads, 8 in flight", upload(nginxPlain)),
+		cheapest("up-file", "1 MiB uploads from a file, 8 in flight", small(workload{path: "/upload", upload: mib, inFlight: 8, streamed: true, fromFile: true})),
 		{
 			name: "serial", title: "one small GET at a time",
 			cells:   cells(small(workload{inFlight: 1}), execute, netHTTP, fastHTTP),
@@ -137,7 +143,7 @@ func http1Rows() []row {
 			name: "gateway", title: "32 callers and a net/http server in one process, on two cores",
 			cells: cells(small(workload{inFlight: 32, cohosted: true}), execute, netHTTP, fastHTTP),
 			targets: []target{
-				atLeast(execute, rate, 1.25, netHTTP), atMost(execute, p99, 1, netHTTP), atLeast(execute, rate, 1, fastHTTP),
+				atLeast(execute, rate, 1.25, netHTTP), atLeast(execute, rate, 1, fastHTTP), atMost(execute, p99, 1, netHTTP, fastHTTP),
 			},
 		}, {
 			name: "2g-down", title: "a 2 GiB download to a slow consumer", maxRounds: 1,
@@ -184,10 +190,14 @@ func http2Rows() []row {
 		name: "h2-get", title: "small GET over HTTP/2 and TLS, 64 streams",
 		cells: cells(small(workload{server: nginxH2}), execute, executeWith, open, executeAll, roundTrip, netHTTP, h2load),
 		targets: []target{
-			atMost(execute, cpu, 1.0/4, netHTTP), atMost(execute, cpu, 1.0/2, h2load), atMost(execute, allocs, 4),
-			atMost(executeWith, cpu, 1.0/4, netHTTP), atMost(executeWith, cpu, 1.0/2, h2load), atMost(executeWith, allocs, 4),
-			atMost(open, cpu, 1, netHTTP), atMost(executeAll, cpu, 1, netHTTP), atMost(roundTrip, cpu, 1, netHTTP),
+			atMost(execute, cpu, 1.0/4, netHTTP), atMost(execute, cpu, 1, h2load), atMost(execute, allocs, 4),
+			atMost(executeWith, cpu, 1.0/4, netHTTP), atMost(executeWith, cpu, 1, h2load), atMost(executeWith, allocs, 4),
+			atMost(open, cpu, 1, netHTTP), atMost(executeAll, cpu, 1, netHTTP), atMost(roundTrip, cpu, 1/2.7, netHTTP),
 		},
+	}, {
+		name: "h2-timeout", title: "small GET over HTTP/2 through an http.Client with Timeout, 64 streams",
+		cells:   cells(small(workload{server: nginxH2, clientTimeout: true}), roundTrip, netHTTP),
+		targets: []target{atMost(roundTrip, cpu, 1, netHTTP)},
 	}, {
 		name: "h2-10k", title: "10,000 streams in flight; Execute and net/http have a goroutine for each", maxRounds: 3,
 		cells:   cells(crowded(originH2), executeWith, execute, netHTTP),

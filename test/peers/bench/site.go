@@ -27,6 +27,7 @@ type site struct {
 	Addrs             [endpoints]string
 	Proxy             string
 	CertFile, KeyFile string
+	MiBFile           string
 }
 
 // Every client gets the same cipher, and keeps its connections throughout.
@@ -59,7 +60,7 @@ const nginxSite = `
 // startServers starts nginx, the Go server and the proxy.
 func (l *lab) startServers() (err error) {
 	s := &l.site
-	s.CertFile, s.KeyFile = l.CertFile, l.KeyFile
+	s.CertFile, s.KeyFile, s.MiBFile = l.CertFile, l.KeyFile, l.Path("1m")
 	for e := range s.Addrs {
 		s.Addrs[e] = server.FreeAddr()
 	}

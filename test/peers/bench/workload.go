@@ -4,8 +4,10 @@ import (
 	"crypto/tls"
 	"fmt"
 	"io"
+	"log"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 	"time"
 )
@@ -41,6 +43,7 @@ type workload struct {
 	reply    int64 // bytes of each body, after decoding
 	upload   int64 // bytes to POST; 0: GET
 	inFlight int
+	pipeline int // requests in flight on an HTTP/1.1 connection; 0: one
 	pool     int // connections to a host; 0: enough for inFlight
 
 	// A workload with a count sends that many requests, after one for warmPath
@@ -48,23 +51,27 @@ type workload struct {
 	count    int
 	warmPath string
 
-	headers     int  // fields beyond the usual three
-	padding     int  // bytes added to each URL
-	addresses   int  // spread over this many IP addresses
-	names       int  // spread over this many host names
-	streamed    bool // neither body is held in memory
-	slowReader  bool // pause for a millisecond after each MiB
-	gzipped     bool
-	redirected  bool
-	tunnelled   bool
-	closing     bool // a new connection for each request
-	cancellable bool // a context of its own for each request
-	cohosted    bool // the server is net/http's, in the client's process, which gets both cores
-	cold        bool // making the client is part of the measurement
-	idle        bool // measure a round of doing nothing, after the warm-up
+	headers       int  // fields beyond the usual three
+	padding       int  // bytes added to each URL
+	addresses     int  // spread over this many IP addresses
+	names         int  // spread over this many host names
+	streamed      bool // neither body is held in memory
+	fromFile      bool // each upload opens uploadFile
+	clientTimeout bool // an http.Client has its Timeout set
+	slowReader    bool // pause for a millisecond after each MiB
+	gzipped       bool
+	redirected    bool
+	tunnelled     bool
+	closing       bool // a new connection for each request
+	cancellable   bool // a context of its own for each request
+	cohosted      bool // the server is net/http's, in the client's process, which gets both cores
+	cold          bool // making the client is part of the measurement
+	idle          bool // measure a round of doing nothing, after the warm-up
 
 	rate   int  // requests a second; 0: as many as it can
 	freeze bool // nginx stops for the third second
+
+	uploadFile string // set in the child
 }
 
 func (w *workload) hosts() int { return max(1, w.addresses, w.names) }
@@ -111,6 +118,13 @@ func (w *workload) body() []byte {
 func (w *workload) bodyStream() io.Reader {
 	if w.upload == 0 || !w.streamed {
 		return nil
+	}
+	if w.fromFile {
+		file, err := os.Open(w.uploadFile) // every client closes it
+		if err != nil {
+			log.Fatal(err)
+		}
+		return file
 	}
 	return io.LimitReader(zeros{}, w.upload)
 }

@@ -52,7 +52,7 @@ func TestLeavingExecuteAllCancelsTheRest(t *testing.T) {
 }
 
 func TestCombinedFuturesCancelTheRequestsThatLose(t *testing.T) {
-	over(t, unpipelined, func(e *env) {
+	over(t, all, func(e *env) {
 		o, c := e.serve(site), e.client(Config{})
 		hanging := e.occupy(c, o)
 		_, err := future.All(hanging, c.Execute(&Request{})).Wait(e.Context())

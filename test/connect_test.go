@@ -201,7 +201,7 @@ func TestTheUnspecifiedIPv6AddressReachesAListenerOfEitherFamily(t *testing.T) {
 }
 
 func TestHandshakesThatHangHoldBackNoOthersToTheirServer(t *testing.T) {
-	over(t, func(tr transport) bool { return tr.tls && !tr.http2 }, func(e *env) {
+	over(t, func(tr transport) bool { return tr.tls && unshared(tr) }, func(e *env) {
 		const burst = 100
 		var begun atomic.Int32
 		allBegun := make(chan struct{})

@@ -52,13 +52,12 @@ var transports = []transport{
 // A selection picks the transports that a test is about.
 type selection func(transport) bool
 
-func all(transport) bool            { return true }
-func http1(tr transport) bool       { return !tr.http2 }
-func encrypted(tr transport) bool   { return tr.tls }
-func onReactor(tr transport) bool   { return !tr.portable }
-func unpipelined(tr transport) bool { return !tr.pipelined }
-func unshared(tr transport) bool    { return !tr.http2 && !tr.pipelined }
-func plain(tr transport) bool       { return tr == transports[0] }
+func all(transport) bool          { return true }
+func http1(tr transport) bool     { return !tr.http2 }
+func encrypted(tr transport) bool { return tr.tls }
+func onReactor(tr transport) bool { return !tr.portable }
+func unshared(tr transport) bool  { return !tr.http2 && !tr.pipelined }
+func plain(tr transport) bool     { return tr == transports[0] }
 
 // env is a test on one transport. Its clients and servers speak that transport.
 type env struct {

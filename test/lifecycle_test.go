@@ -142,7 +142,7 @@ func TestCloseIsHarmlessTwiceAndRefusesEveryCall(t *testing.T) {
 }
 
 func TestAnyCallbackMayCallClose(t *testing.T) {
-	over(t, unpipelined, func(e *env) {
+	over(t, all, func(e *env) {
 		o := e.serve(site)
 		for closer, path := range map[string]string{"head": "/partial", "data": "/partial", "complete": "/", "error": "/\n"} {
 			c := e.client(Config{})

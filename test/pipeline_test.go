@@ -266,11 +266,12 @@ func TestACancelOrATimeoutInAPipelineFailsOnlyItsOwnRequest(t *testing.T) {
 
 func TestTimeSpentBehindAHungRequestFailsNoOther(t *testing.T) {
 	over(t, pipelined, func(e *env) {
-		const head = time.Second // the others must be answered within it, once they are resent
-		c, s := e.warmPipeline(Config{Timeouts: Timeouts{Head: head}}, (*faulty.Conn).Hang)
-		hung := c.Execute(&Request{URL: s.URL, Timeouts: Timeouts{Head: 2 * head}})
-		e.eachGetsItsOwn(numbered(c, s.URL, 3))
-		e.endsIn(hung, asynchttp.ErrHeadTimeout)
+		for _, timeouts := range []Timeouts{{Head: moment}, {}} {
+			c, s := e.warmPipeline(Config{}, (*faulty.Conn).Hang)
+			hung := c.Execute(&Request{URL: s.URL, Timeouts: timeouts})
+			e.eachGetsItsOwn(numbered(c, s.URL, 3))
+			hung.Cancel()
+		}
 	})
 }
 
@@ -295,8 +296,7 @@ func TestAForgottenRequestNeverGetsALaterOnesAnswer(t *testing.T) {
 		futures := numbered(c, s.URL, 2)
 		e.succeeds(futures[0])
 		later := c.Execute(&Request{URL: s.URL + "/later"})
-		never(e, "the forgotten request is over", futures[1].Done())
-		futures[1].Cancel()
+		e.eachGetsItsOwn(futures)
 		equal(e, "body", string(e.succeeds(later).Body), "/later")
 	})
 }

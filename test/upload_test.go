@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"net"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -73,10 +74,22 @@ func TestAServerThatDoesNotReadPausesTheBodyReader(t *testing.T) {
 	})
 }
 
+// narrowListener keeps the system from growing a socket's buffer, where bytes that
+// the server has not read would look delivered.
+type narrowListener struct{ net.Listener }
+
+func (l narrowListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if err == nil {
+		err = conn.(*net.TCPConn).SetReadBuffer(128 << 10)
+	}
+	return conn, err
+}
+
 func TestAnUploadThatTheServerTakesSlowlyDoesNotStall(t *testing.T) {
 	const sips, sip = 12, 128 << 10 // all of it fits in the sender's socket buffer
 	overAtOnce(t, all, func(e *env) {
-		o := e.serve(func(_ http.ResponseWriter, r *http.Request) {
+		o := e.serveOn(narrowListener{faulty.Listen(e, faulty.AnyPort)}, serverTLS(), func(_ http.ResponseWriter, r *http.Request) {
 			for range sips {
 				time.Sleep(must(time.ParseDuration(r.URL.RawQuery)))
 				_, _ = io.CopyN(io.Discard, r.Body, sip)

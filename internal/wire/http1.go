@@ -70,7 +70,10 @@ func (d *http1Driver) Turn(now clock.Time) {
 	}
 	if len(d.line) > 1 {
 		d.writeAhead(now)
-		d.checkWaiting(now, len(d.line) < waiting)
+		d.checkWaiting(now)
+	}
+	if d.begun && (len(d.line) > 1 || d.pipeline.onTrial()) {
+		d.limitHoldUp(now)
 	}
 	d.receiver.dropInput()
 	if busy := waiting > 1 || len(d.line) > 0 && d.line[0].Pipelining != nil; busy != d.busy.Load() {
@@ -136,6 +139,7 @@ func (d *http1Driver) begin(now clock.Time, s *Stream) {
 		s.taken(now, d.conn)
 		d.pipeline.sent = 1
 	}
+	d.pipeline.firstSince = now
 	d.begun, d.sender = true, http1Sender{bodyEnded: s.Sent, done: s.Sent}
 	d.receiver.reset(s.Request, d.maxHeaderBytes)
 }

@@ -21,36 +21,33 @@ import (
 //     are displaced, and the connection closes when those ahead are answered.
 //   - A displaced stream has had no byte of a response, and is sent again elsewhere.
 
-// maxHoldUp is how long one response may take to arrive while others wait behind
-// it. It may be endless, or have a reader that has stopped.
-const maxHoldUp = time.Second
+// maxHoldUp is how long one response may keep others waiting. It may be a long
+// poll, be endless, or have a reader that has stopped.
+const maxHoldUp = 2 * time.Second
 
 var errDisplaced = errors.New("the request lost its place in an HTTP/1.1 pipeline")
 
 // pipelineState is one connection's part in pipelining.
 type pipelineState struct {
-	depth    int // the most streams in the line
-	sent     int // streams at the front of the line that are written, or being written
-	out      outgoing
-	answered int  // responses to requests that were written behind another
-	behind   bool // the first stream was written behind another
-	closing  bool // no more requests are written
-	heldUp   bool // it is closing because a response was slow
+	depth      int // the most streams in the line
+	sent       int // streams at the front of the line that are written, or being written
+	out        outgoing
+	answered   int        // responses to requests that were written behind another
+	firstSince clock.Time // when the first stream became that
+	behind     bool       // the first stream was written behind another
+	closing    bool       // no more requests are written
+	heldUp     bool       // it is closing because a response was slow
 }
 
-// mayWriteAhead reports whether a request may go before those ahead are answered.
-func (d *http1Driver) mayWriteAhead() bool {
-	p := &d.pipeline
-	// Some servers answer the first request of a read and silently forget the
-	// rest. A request that we added then would be answered in a forgotten one's place.
-	onTrial := p.behind && p.answered == 0
-	return d.served && !p.closing && !onTrial && d.line[0].Pipelining != nil
-}
+// onTrial reports whether the server is yet to show that it answers a request
+// behind another. Some answer the first request of a read and forget the rest. A
+// request that we added then would be answered in a forgotten one's place.
+func (p *pipelineState) onTrial() bool { return p.behind && p.answered == 0 }
 
 // writeAhead sends all the requests that may go now, in one write.
 func (d *http1Driver) writeAhead(now clock.Time) {
 	p := &d.pipeline
-	if !d.mayWriteAhead() {
+	if !d.served || p.closing || p.onTrial() || d.line[0].Pipelining == nil {
 		return
 	}
 	for _, s := range d.line[p.sent:] {
@@ -81,30 +78,31 @@ func (d *http1Driver) flushAhead(now clock.Time) {
 	}
 }
 
-// checkWaiting applies aborts and timeouts to the streams behind the first. One
-// that has waited out its Head or Stall timeout is displaced rather than failed,
-// because the wait was another request's doing. Those start again if the line has moved.
-func (d *http1Driver) checkWaiting(now clock.Time, moved bool) {
-	p, next := &d.pipeline, clock.Never
-	if firstByteAt := d.line[0].FirstByteAt; firstByteAt != 0 {
-		next = firstByteAt.Deadline(maxHoldUp)
+// limitHoldUp displaces the streams that have waited too long for the first. It
+// displaces that one too if the server may have forgotten it.
+func (d *http1Driver) limitHoldUp(now clock.Time) {
+	p, first := &d.pipeline, d.line[0]
+	if due := p.firstSince.Deadline(maxHoldUp); now < due {
+		d.conn.Session.WakeAt(due)
+		return
 	}
-	if now >= next {
+	if p.onTrial() && first.FirstByteAt == 0 {
+		p.heldUp, first.Displaced, first.HeldUp = true, true, true
+		d.finish(now, first, errDisplaced)
+	} else if len(d.line) > 1 {
 		p.heldUp = true
 		d.cutLine(now, 1)
 	}
+}
+
+// checkWaiting ends the streams behind the first that are aborted or out of time.
+// Their Head and Stall timeouts do not run, since the wait is another's doing.
+func (d *http1Driver) checkWaiting(now clock.Time) {
+	p := &d.pipeline
 	for i := 1; i < len(d.line); {
-		s := d.line[i]
-		if s.progressAt == 0 || moved {
-			s.progressAt = now
-		}
-		due := min(s.Deadline, s.progressAt.Deadline(s.HeadTimeout), s.progressAt.Deadline(s.StallTimeout))
-		switch {
-		case now >= due:
-			p.heldUp = true
-			d.cutLine(now, i)
-		case s.Exchange.Aborted() == nil && (i < p.sent || !p.closing):
-			next = min(next, due)
+		switch s := d.line[i]; {
+		case now < s.Deadline && s.Exchange.Aborted() == nil && (i < p.sent || !p.closing):
+			d.conn.Session.WakeAt(s.Deadline)
 			i++
 		case i < p.sent:
 			d.cutLine(now, i)
@@ -112,9 +110,6 @@ func (d *http1Driver) checkWaiting(now clock.Time, moved bool) {
 			d.dismiss(now, i)
 			d.conn.Session.Wake() // to write those that it kept back
 		}
-	}
-	if len(d.line) > 1 {
-		d.conn.Session.WakeAt(next)
 	}
 }
 
@@ -163,10 +158,10 @@ func (d *http1Driver) judgePipeline(now clock.Time, s *Stream, reusable bool, er
 		}
 	}
 	if !reusable && !p.closing {
-		p.heldUp = errors.Is(err, context.DeadlineExceeded)
-		cancelled := !p.heldUp && s.Exchange.Aborted() != nil
-		lost := p.behind && err != nil || len(d.line) > 1 && !p.heldUp
-		if lost && !cancelled && p.answered < p.depth {
+		timedOut := errors.Is(err, context.DeadlineExceeded)
+		p.heldUp = p.heldUp || timedOut
+		lost := p.behind && err != nil || len(d.line) > 1
+		if lost && !timedOut && s.Exchange.Aborted() == nil && p.answered < p.depth {
 			s.Pipelining.dropped(now, d.conn.Route())
 		}
 	}

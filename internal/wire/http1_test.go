@@ -199,7 +199,7 @@ func TestACancelDisplacesOnlyTheRequestsBehindIt(t *testing.T) {
 	})
 }
 
-func TestASlowBodyHoldsOthersForASecond(t *testing.T) {
+func TestASlowResponseHoldsOthersForALimitedTime(t *testing.T) {
 	inRig(t, pipelined, func(r *rig) {
 		p := r.warm()
 		xs := r.startAll(2)
@@ -213,18 +213,30 @@ func TestASlowBodyHoldsOthersForASecond(t *testing.T) {
 	})
 }
 
-func TestTheHeadTimeoutStartsAgainWhenTheLineMoves(t *testing.T) {
+func TestAServerThatForgetsARequestIsSentItAgain(t *testing.T) {
+	inRig(t, pipelined, func(r *rig) {
+		p := r.warm()
+		xs := r.startAll(2)
+		p.head()
+		p.head()
+		p.send(okReply)
+		xs[1].endsIn(errDisplaced, maxHoldUp)
+		equal(r, "HeldUp", xs[1].HeldUp, true)
+	})
+}
+
+func TestTheHeadTimeoutRunsOnlyAtTheFrontOfTheLine(t *testing.T) {
 	inRig(t, pipelined, func(r *rig) {
 		p := r.warm()
 		var xs []*fakeExchange
 		for range 4 {
 			x := get()
-			x.HeadTimeout = time.Minute
+			x.HeadTimeout = time.Second
 			xs = append(xs, r.start(x))
 			p.head()
 		}
 		for _, x := range xs {
-			time.Sleep(59 * time.Second)
+			time.Sleep(time.Second - 1)
 			p.send(okReply)
 			x.succeeds()
 		}

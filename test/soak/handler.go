@@ -83,7 +83,7 @@ func reply(w http.ResponseWriter, r *http.Request, p *plan, status int, fault fa
 		hangUp(r, fault == resetEarly)
 		return
 	case hangEarly:
-		hang(r)
+		hang(w, r)
 	case goAway:
 		w.Header().Set("Connection", "close") // which net/http turns into GOAWAY
 	case unavailable:
@@ -116,14 +116,20 @@ func reply(w http.ResponseWriter, r *http.Request, p *plan, status int, fault fa
 	case pauseInBody:
 		time.Sleep(p.delay)
 	case hangInBody:
-		hang(r)
+		hang(w, r)
 	}
 	_, _ = w.Write(body[half:])
 }
 
 // hang waits for the client to let go, and never returns.
-func hang(r *http.Request) {
-	<-r.Context().Done()
+func hang(w http.ResponseWriter, r *http.Request) {
+	// net/http stops watching for a close once a pipelined request has come.
+	if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
+		_, _ = io.Copy(io.Discard, conn)
+		_ = conn.Close()
+	} else {
+		<-r.Context().Done()
+	}
 	panic(http.ErrAbortHandler)
 }
 

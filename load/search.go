@@ -160,21 +160,10 @@ func (s *search) result(last *Result) *Result {
 	return r
 }
 
-// generatorLimited reports whether the generator made the run fail: the run is
-// invalid, or would have passed if its starts had been made on time.
+// generatorLimited reports whether a failed run is the generator's doing. One
+// that is late in making starts is as late in reading replies, so its lag need
+// be only a good part of the latency.
 func (r *Result) generatorLimited() bool {
-	if !r.Valid {
-		return true
-	}
-	punctual := *r
-	punctual.Latency = r.Service
-	if r.Requests.Failed == 0 {
-		punctual.OKLatency = r.Service
-	}
-	var thresholds []string
-	for _, verdict := range r.Thresholds {
-		thresholds = append(thresholds, verdict.Threshold)
-	}
-	_ = punctual.Judge(thresholds...) // they have been parsed before
-	return r.Lag.Percentile(99) > noticeableLag && punctual.Err() == nil
+	lag := r.Lag.Percentile(99)
+	return !r.Valid || r.Requests.Errors() == 0 && lag > noticeableLag && lag >= r.Latency.Percentile(99)/4
 }

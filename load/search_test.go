@@ -63,12 +63,13 @@ func TestASearchSaysWhenTheGeneratorWasTheLimitOrNothingPassed(t *testing.T) {
 	refused(t, r.Err(), "threshold p99<100ms failed")
 }
 
-func TestLatenessAloneIsPutDownToTheGenerator(t *testing.T) {
-	r := trialAt(1, 150*time.Millisecond) // its service time is half of that
-	equal(t, "on time", r.generatorLimited(), false)
-	r.Lag = r.Service
-	equal(t, "late", r.generatorLimited(), true)
-	equal(t, "its verdict afterwards", r.Thresholds[0].Passed, false)
+func TestAFailureIsPutDownToTheGeneratorIfMuchOfItIsLag(t *testing.T) {
+	const ms = time.Millisecond
+	for lag, want := range map[time.Duration]bool{0: false, 20 * ms: false, 60 * ms: true} {
+		r := trialAt(1, 200*ms)
+		r.Lag = trialAt(1, lag).Latency
+		equal(t, lag.String(), r.generatorLimited(), want)
+	}
 }
 
 func TestFindRateCountsQuickRefusalsAgainstARateAndKeepsItsBestWhenInterrupted(t *testing.T) {

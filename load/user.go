@@ -98,7 +98,7 @@ func (u *User) send(step *Step, measured bool) (resp *asynchttp.Response, err er
 
 	watch := u.watcher.begin(u.step, measured)
 	if !watch || keep && len(plan.Client.Hooks.Interceptors) > 0 { // which may want the body too
-		resp, err = client.Execute(&u.request).Wait(context.Background())
+		resp, err = client.Do(context.Background(), &u.request)
 	} else {
 		if keep {
 			u.watcher.keepUpTo, u.watcher.body = limit, []byte{}

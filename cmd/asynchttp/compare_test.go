@@ -1,22 +1,26 @@
 package main
 
 import (
+	"cmp"
 	"os"
 	"testing"
 )
 
 func TestCompareShowsTwoRunsAndGatesOnTheirChange(t *testing.T) {
-	old, err := os.ReadFile("../../load/testdata/format1.json")
-	if err != nil {
+	old, oldErr := os.ReadFile("../../load/testdata/format1.json")
+	mix, mixErr := os.ReadFile("../../load/testdata/format2.json")
+	if err := cmp.Or(oldErr, mixErr); err != nil {
 		t.Fatal(err)
 	}
-	s := newShell(t, "old.json", string(old))
+	s := newShell(t, "old.json", string(old), "mix.json", string(mix))
 	url := s.server(downAtDown).URL
 	s.run(0, "load -n5 -o new.json "+url)
 	s.write("most.txt", url+"\n"+url+"/down\n"+url+"/down")
 	s.run(1, "load -n3 -o broken.json most.txt")
 
 	s.run(1, "report old.json --html old.html --csv old.csv --junit old.xml").prints("59.6 requests/s", "28 failed", "× status")
+	s.run(0, "report mix.json --html mix.html").prints("Iterations by scenario", "browse.http 1 10 0", "shop.http/search 30 0")
+	expectIn(t, s.read("mix.html"), "shop.http, weight 3", "has items")
 	s.run(0, "compare old.json new.json --html c.html").prints("old.json: shop", "Errors 19.0% 0% -19.02 pt better", "different loads", "format 1")
 	expectIn(t, s.read("c.html"), "asynchttp comparison", "Latency p95", `"label":"old"`)
 	s.run(0, "compare new.json new.json --threshold p99<+10% --threshold rps>-5%").prints("Met p99<+10% (+0%,", "OK: 2 thresholds met")

@@ -83,6 +83,7 @@ func (c *call) adopt(req *Request) error {
 	}
 	if req.Policy != nil {
 		c.settings = c.settings.with(req.Policy)
+		c.exchange.Request.OwnProxy = req.Policy.Proxy != nil
 	}
 	c.exchange.Request.Policy = &c.settings.Policy
 	return req.copyTo(&c.exchange.Request, c.client.base)

@@ -12,6 +12,9 @@ import (
 // Above them stand its call and the interceptors.
 func (c *Client) buildChain(cfg *Config, named map[location.Origin]Origin, others Origin) {
 	dumping := exchange.Dumping(cfg.Dump, cfg.DumpSecrets) // the origins take turns at one writer
+	c.cache = exchange.NewCache(cfg.Cache.MaxBytes, cfg.Cache.Private)
+	limits := cfg.Pool.withDefaults()
+	c.rateQueue.Max, c.rateQueue.MaxPerOrigin = limits.MaxPending, limits.MaxPendingPerRoute
 	c.others = c.buildOrigin(cfg, others, dumping)
 	senders := make(map[location.Origin]exchange.Sender, len(named))
 	for key, o := range named {
@@ -21,6 +24,7 @@ func (c *Client) buildChain(cfg *Config, named map[location.Origin]Origin, other
 
 	// RoundTrip enters here, and has no jar.
 	c.attempts = exchange.Chain([]exchange.Layer{
+		c.cache.StaleIfError(),
 		exchange.Retries,
 		exchange.Cookies,
 	}, exchange.ByOrigin(senders, c.others.sender))
@@ -56,6 +60,8 @@ func (c *Client) buildOrigin(cfg *Config, o Origin, dumping exchange.Layer) *ori
 	return &origin{pool: pool, endpoints: endpoints, breakers: breakers, unpooled: o.Transport != nil, sender: exchange.Chain([]exchange.Layer{
 		exchange.DefaultHeader(o.Header.list),
 		exchange.Tokens(c.group, o.Token),
+		c.cache.Layer(cfg.Hooks.BeforeSend != nil),
+		exchange.Rate(o.Rate, o.Burst, pool.Timeouts, &c.rateQueue),
 		breakers.Layer(),
 		exchange.Observing(cfg.Hooks.observeAttempt(), cfg.Logger),
 		endpoints.Layer(),

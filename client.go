@@ -29,6 +29,8 @@ type Client struct {
 	requests, attempts exchange.Sender
 	origins            map[location.Origin]*origin
 	others             *origin
+	cache              *exchange.Cache // may be nil
+	rateQueue          exchange.RateQueue
 
 	base           location.Base
 	settings       *settings

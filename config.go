@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"net/http"
 	"net/netip"
@@ -84,7 +85,18 @@ type Config struct {
 	// the settings. A named origin's zero fields inherit from "*", then from Config.
 	Origins map[string]Origin
 
+	Cache Cache
 	Hooks Hooks
+}
+
+// Cache keeps responses to GET in memory, and reuses them as RFC 9111 allows.
+type Cache struct {
+	MaxBytes int64 // off; one response may take half of it
+
+	// Private says that the client acts for one user. Otherwise the rules of a
+	// shared cache hold, and a response that is not marked public is reused only
+	// for requests that agree in every header that could be a credential.
+	Private bool
 }
 
 // Protocol selects the version of HTTP.
@@ -131,6 +143,7 @@ func (c *Config) check() error {
 		{exceeds(p.MinIdle, p.MaxTotal), "Pool.MinIdle exceeds Pool.MaxTotal"},
 		{exceeds(p.MaxPendingPerRoute, p.MaxPending), "Pool.MaxPendingPerRoute exceeds Pool.MaxPending"},
 		{exceeds(c.Retry.BaseDelay, c.Retry.MaxDelay), "Retry.BaseDelay exceeds Retry.MaxDelay"},
+		{math.IsNaN(c.Retry.Budget), "Retry.Budget is not a number"},
 	})
 }
 

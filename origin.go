@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"net/http"
 	"slices"
 	"strings"
@@ -51,6 +52,12 @@ type Origin struct {
 	// New refuses a Token under "*".
 	Token func(context.Context) (token string, expiry time.Time, err error)
 
+	// Rate is the most attempts a second: no limit. Requests wait in order, with no
+	// connection, and that counts against Timeouts.Lease and the queue's limits.
+	// A 429's Retry-After pauses the origin.
+	Rate  float64
+	Burst int // 1; attempts that may go at once after a rest
+
 	Breaker Breaker
 
 	// Endpoints spreads attempts over "host:port" or "unix:/path" entries. A name
@@ -73,6 +80,7 @@ func (o Origin) or(base Origin) Origin {
 	o.TLS = cmp.Or(o.TLS, base.TLS)
 	o.Pipeline = cmp.Or(o.Pipeline, base.Pipeline)
 	o.Transport = cmp.Or(o.Transport, base.Transport)
+	o.Rate, o.Burst = cmp.Or(o.Rate, base.Rate), cmp.Or(o.Burst, base.Burst)
 	o.Breaker = Breaker{cmp.Or(o.Breaker.Failures, base.Breaker.Failures), cmp.Or(o.Breaker.Cooldown, base.Breaker.Cooldown)}
 	return o
 }
@@ -92,6 +100,8 @@ func (o *Origin) check(cfg *Config) error {
 		{o.Protocol > HTTP2, "Protocol is not Auto, HTTP1 or HTTP2"},
 		{o.Pipeline < 0 || o.Pipeline > maxPipeline, "Pipeline is negative or above 4,096"},
 		{o.Transport != nil && cfg.AllowAddr != nil, "Transport hides its addresses from AllowAddr"},
+		{math.IsNaN(o.Rate), "Rate is not a number"},
+		{o.Burst < 0, "Burst is negative"},
 	})
 }
 
@@ -119,6 +129,7 @@ func (c *Config) origins() (named map[location.Origin]Origin, others Origin, err
 		_, repeated := named[u.Origin]
 		err = cmp.Or(firstBroken([]rule{
 			{u.Target != "/" || strings.Contains(key, "#"), "the key has a path, a query or a fragment"},
+			{o.Rate == 0 && c.Origins[key].Burst > 0, "Burst has no Rate"},
 			{repeated, "two keys name this origin"},
 		}), o.check(c))
 		if err != nil {

@@ -58,6 +58,10 @@ type RetryPolicy struct {
 	// head, whatever its status, and each failure before one, but only where
 	// attempts are left and sending again is safe. It runs as a hook does.
 	When func(Outcome) bool
+
+	// Budget bounds an origin's retries to this share of its recent requests, such
+	// as 0.2, plus 10 a second: no bound. Past it, the last outcome stands.
+	Budget float64
 }
 
 // NoCookies is the jar that switches cookies off in a Policy.
@@ -104,6 +108,7 @@ func (s settings) with(p *Policy) *settings {
 	if when := p.Retry.When; when != nil {
 		s.Retry.When = func(req *exchange.Request, result *exchange.Result) bool { return when(attemptOutcome(req, result)) }
 	}
+	s.Retry.Budget = cmp.Or(p.Retry.Budget, s.Retry.Budget)
 	s.maxBodyBytes = cmp.Or(p.MaxBodyBytes, s.maxBodyBytes)
 	s.bodyMode, s.Codings = cmp.Or(p.BodyMode, s.bodyMode), exchange.NoCodings
 	if s.bodyMode == Decode {

@@ -15,7 +15,7 @@ import (
 // Stats is a snapshot of a Client.
 type Stats struct {
 	Leased, Idle, Connecting int // connections
-	Pending                  int // requests waiting for one
+	Pending                  int // requests waiting for one, or for their turn under Origin.Rate
 	Routes                   int
 
 	// Counts since New.
@@ -51,6 +51,7 @@ func (c *Client) Stats() Stats {
 		Retries:   counters.Retries,
 		Redirects: counters.Redirects,
 	}
+	s.Pending += c.rateQueue.Len()
 	s.Connects, s.ConnectFailures = c.connections.Connects()
 	return s
 }

@@ -22,6 +22,7 @@ type Response struct {
 
 	RemoteAddr netip.AddrPort       // of the server or its proxy; zero for a Unix socket or an Origin.Transport
 	TLS        *tls.ConnectionState `json:"-"` // nil in clear; shared, so it must not be changed
+	Cached     bool                 // the body came from the cache, revalidated or not
 
 	pooled *buffer.Buffer
 	owner  *Response     // so that a copy of the struct cannot release pooled again
@@ -57,12 +58,14 @@ func (r *Response) Release() {
 func (r *Response) setHead(head *exchange.Head, url string) {
 	r.StatusCode, r.Proto, r.Header, r.URL = head.Status, head.Proto, Header{head.Header}, url
 	r.Timing, r.RemoteAddr, r.TLS = Timing(head.Timing), head.RemoteAddr, head.TLS
+	r.Cached = head.Cached
 }
 
 // copyHeadTo is the reverse of setHead.
 func (r *Response) copyHeadTo(head *exchange.Head) {
 	head.Status, head.Proto, head.Header = r.StatusCode, r.Proto, r.Header.list
 	head.Timing, head.RemoteAddr, head.TLS = exchange.Timing(r.Timing), r.RemoteAddr, r.TLS
+	head.Cached = r.Cached
 }
 
 // setBody makes b the body of r, for Release to give back.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/asynchttp/asynchttp/connmgr"
 	"github.com/asynchttp/asynchttp/future"
+	"github.com/asynchttp/asynchttp/internal/cache"
 	"github.com/asynchttp/asynchttp/internal/codec"
 	"github.com/asynchttp/asynchttp/internal/fault"
 	"github.com/asynchttp/asynchttp/internal/field"
@@ -53,11 +54,21 @@ type Head struct {
 	TLS        *tls.ConnectionState
 
 	Decoded  bool // a content coding is being undone
+	Cached   bool // the body comes from the cache
 	Early    bool // the request's body is still being sent
 	Switched bool // the connection is leaving HTTP, and comes in Result.Upgraded
 
+	framed     bool          // a Transport can tell if a body of unknown length is cut off
 	idempotent bool          // the request was, as it was sent
 	proxy      connmgr.Proxy // that forwarded the request, if any
+	rewriter   rewriter      // the lowest, if any
+	missed     *cache.Query  // the cache had a response to this, but asked the server
+}
+
+// rewriter is a user's code that may have changed a request on its way down.
+type rewriter interface {
+	// sentAs returns the Host and the header that the request left with.
+	sentAs() (site string, header field.List)
 }
 
 // Result is how a send ended.
@@ -79,7 +90,8 @@ type Result struct {
 	// Unfinished says that Err stopped the request's body part of the way.
 	Unfinished bool
 
-	loss loss
+	loss   loss
+	missed *cache.Query // as in Head
 }
 
 // Timing says where the time of an exchange went. All but Total and Attempts

@@ -14,8 +14,8 @@ type Host struct {
 	group *Group
 
 	mu        sync.Mutex
-	unwatched list
-	watched   map[<-chan struct{}]*list // by the Done channel of their context
+	unwatched roster
+	watched   map[<-chan struct{}]*roster // by the Done channel of their context
 	requests  uint64
 	busy      int           // exchanges and callbacks
 	idle      chan struct{} // closed when busy falls to 0, if Drain waits
@@ -23,16 +23,16 @@ type Host struct {
 	_ [64]byte // keeps neighbours off one cache line
 }
 
-// list holds unfinished exchanges. Those of one context share a list and one
+// roster holds unfinished exchanges. Those of one context share a roster and one
 // watch, so ending that context costs what Close does.
-type list struct {
+type roster struct {
 	first     *Exchange
 	stopWatch func() bool
 }
 
 // entry is an exchange's place in a list, under its host's lock.
 type entry struct {
-	list           *list
+	list           *roster
 	previous, next *Exchange
 }
 
@@ -89,13 +89,13 @@ func (h *Host) remove(x *Exchange) {
 }
 
 // listFor returns the list of x's context, and starts its watch if it is new.
-func (h *Host) listFor(x *Exchange) *list {
+func (h *Host) listFor(x *Exchange) *roster {
 	l := h.watched[x.done]
 	if l == nil {
 		if h.watched == nil {
-			h.watched = make(map[<-chan struct{}]*list)
+			h.watched = make(map[<-chan struct{}]*roster)
 		}
-		l = new(list)
+		l = new(roster)
 		ctx := x.ctx
 		l.stopWatch = context.AfterFunc(ctx, func() { h.abort(l, fault.OfContext(ctx)) })
 		h.watched[x.done] = l
@@ -103,7 +103,7 @@ func (h *Host) listFor(x *Exchange) *list {
 	return l
 }
 
-func (h *Host) link(x *Exchange, l *list) {
+func (h *Host) link(x *Exchange, l *roster) {
 	x.entry = entry{list: l, next: l.first}
 	if l.first != nil {
 		l.first.entry.previous = x
@@ -124,7 +124,7 @@ func (h *Host) unlink(x *Exchange) {
 	x.entry = entry{}
 }
 
-func (h *Host) abort(l *list, reason error) {
+func (h *Host) abort(l *roster, reason error) {
 	h.mu.Lock()
 	marked := l.mark(reason, nil)
 	h.mu.Unlock()
@@ -143,7 +143,7 @@ func (h *Host) markAll(marked []*Exchange) []*Exchange {
 	return h.unwatched.mark(fault.ErrClosed, marked)
 }
 
-func (l *list) mark(reason error, marked []*Exchange) []*Exchange {
+func (l *roster) mark(reason error, marked []*Exchange) []*Exchange {
 	for x := l.first; x != nil; x = x.entry.next {
 		if x.Mark(reason) {
 			marked = append(marked, x)

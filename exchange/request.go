@@ -34,6 +34,7 @@ type Request struct {
 	PoolState  any
 	Idempotent bool // although neither the method nor the header says so
 	Hijack     bool // the caller takes over a connection that switches protocol
+	OwnProxy   bool // Policy.Proxy is not the client's
 
 	access       credentials
 	choice       connectionChoice

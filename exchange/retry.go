@@ -24,7 +24,8 @@ type RetryPolicy struct {
 	BaseDelay, MaxDelay time.Duration
 	// When, if set, says what is worth a retry. It is a user's code, and is given
 	// a failure or a Result with a Head.
-	When func(*Request, *Result) bool
+	When   func(*Request, *Result) bool
+	Budget float64
 }
 
 // loss is what an attempt that failed knows about sending again.
@@ -46,11 +47,17 @@ const (
 
 // Retries sends a request again: at once where it was lost on the way or asked
 // for in another form, and after a wait where Policy.Retry says so.
-func Retries(next Sender) Sender { return &retries{next} }
+func Retries(next Sender) Sender { return &retries{next, newBudgets()} }
 
-type retries struct{ next Sender }
+type retries struct {
+	next    Sender
+	budgets *budgets
+}
 
-func (l *retries) Send(req *Request, to Receiver) { l.send(req, to, resends{}) }
+func (l *retries) Send(req *Request, to Receiver) {
+	l.budgets.earn(req)
+	l.send(req, to, resends{})
+}
 
 func (l *retries) send(req *Request, to Receiver, past resends) {
 	r := req.Exchange.spare.retry.take()
@@ -174,12 +181,12 @@ func (r *retrying) resend(past resends, why why, change func()) sendAgain {
 	}
 }
 
-// retry returns the step that sends again after a wait, or nil if the policy or
-// the time left allows none. No connection is held meanwhile.
+// retry returns the step that sends again after a wait, or nil if the policy,
+// the time left or the budget allows none. No connection is held meanwhile.
 func (r *retrying) retry(asked time.Duration) sendAgain {
 	x, policy := r.req.Exchange, &r.req.Policy.Retry
 	delay, ok := policy.delay(x.retries, asked)
-	if !ok || clock.Now()+clock.Time(delay) >= x.deadline() {
+	if !ok || clock.Now()+clock.Time(delay) >= x.deadline() || !r.layer.budgets.spend(r.req) {
 		return nil
 	}
 	return func(last *Result) {

@@ -1,6 +1,7 @@
 package exchange
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync/atomic"
@@ -99,6 +100,17 @@ func (s *signing) apply(head *codec.Request, _ string, proceed func(error)) {
 	proceed(err)
 }
 
+func (s *signing) Head(head *Head) error {
+	if head.rewriter == nil {
+		head.rewriter = s
+	}
+	return s.Receiver.Head(head)
+}
+
+func (s *signing) sentAs() (site string, header field.List) {
+	return cmp.Or(s.header.Get("Host"), s.req.URL.Authority), s.header
+}
+
 func (s *signing) End(result *Result) {
 	if s.gaveBack {
 		s.resume()
@@ -116,6 +128,7 @@ func (s *signing) resume() {
 		req := s.req
 		req.onConnection = s.apply
 		req.Exchange.attempts-- // it is still the same one
-		s.layer.next.Send(&req, s.Receiver)
+		s.gaveBack = false
+		s.layer.next.Send(&req, s)
 	})
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/asynchttp/asynchttp/internal/clock"
 	"github.com/asynchttp/asynchttp/internal/codec"
 	"github.com/asynchttp/asynchttp/internal/fault"
+	"github.com/asynchttp/asynchttp/internal/field"
 	"github.com/asynchttp/asynchttp/internal/wire"
 )
 
@@ -53,9 +54,10 @@ type trip struct {
 	woken     chan struct{}
 
 	began  clock.Time
-	stall  countdown // for progress in either direction
-	wait   countdown // for the head
-	upload *tripBody // nil without a streamed body
+	stall  countdown     // for progress in either direction
+	wait   countdown     // for the head
+	upload *tripBody     // nil without a streamed body
+	sent   *http.Request // as far as the Transport tells
 	result Result
 }
 
@@ -104,6 +106,7 @@ func (t *trip) run() error {
 	}
 	t.result.Phase = fault.PhaseBody
 	resp.Body = cmp.Or[io.ReadCloser](resp.Body, http.NoBody)
+	t.sent = cmp.Or(resp.Request, req)
 	head := t.head(resp)
 	if conn, duplex := resp.Body.(io.ReadWriteCloser); duplex && t.req.Hijack && t.request.SwitchedBy(head.Status) {
 		head.Switched, head.Length, t.result.Upgraded = true, 0, halfCloser{conn}
@@ -157,6 +160,7 @@ func (t *trip) head(resp *http.Response) *Head {
 	head := &Head{Control: t, Timing: t.timing(), TLS: resp.TLS, idempotent: t.request.Idempotent}
 	head.Status, head.Reason, head.Proto = resp.StatusCode, reason, cmp.Or(resp.Proto, "HTTP/1.1")
 	head.Header, head.Encoded = codec.List(resp.Header), resp.Header.Get("Content-Encoding") != ""
+	head.rewriter, head.framed = t, !resp.Close || len(resp.TransferEncoding) > 0
 	// A mock often leaves ContentLength at 0 beside a body.
 	head.Length = cmp.Or(resp.ContentLength, codec.UnknownLength)
 	if resp.Body == http.NoBody || t.request.Method == "HEAD" {
@@ -166,6 +170,10 @@ func (t *trip) head(resp *http.Response) *Head {
 		t.upload.writer.Claim()
 	}
 	return head
+}
+
+func (t *trip) sentAs() (site string, header field.List) {
+	return cmp.Or(t.sent.Host, t.request.Authority), codec.List(t.sent.Header)
 }
 
 func (t *trip) receive(content io.Reader) error {

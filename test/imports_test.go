@@ -59,6 +59,7 @@ var layers = []layer{
 	{[]string{"."}, standardHTTP},
 	{[]string{"exchange"}, slices.Concat(standardHTTP, []string{"./internal/http1", "./internal/http2"})},
 	{[]string{"internal/wire"}, standardHTTP},
+	{[]string{"internal/cache"}, slices.Concat(standardHTTP, []string{goStatement, "net", "sync"}, clockReadings)},
 	{[]string{"internal/body", "internal/cookie", "internal/location"}, standardHTTP},
 	{[]string{"connmgr"}, slices.Concat(standardHTTP, []string{"./internal/codec", "./internal/http1", "./internal/http2"})},
 	{[]string{"pool"}, slices.Concat(socketAPIs, anyHTTP)},

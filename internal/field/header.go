@@ -77,6 +77,9 @@ func (h List) All() iter.Seq2[string, string] {
 	}
 }
 
+// Size returns about the bytes that the fields take.
+func (h List) Size() int { return len(h.text) }
+
 // Add appends a field, keeping any others of that name.
 func (h *List) Add(name, value string) {
 	field := Builder{Lines: make([]byte, 0, 256)}.Append(name, value)

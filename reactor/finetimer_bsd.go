@@ -18,4 +18,6 @@ type ticker struct{}
 func (*worker) tickIfBusy(time.Duration) {}
 func (ticker) owns(int) bool             { return false }
 func (ticker) tick()                     {}
+func (ticker) ticking() bool             { return false }
+func (ticker) yieldOncePerPoll(Time)     {}
 func (ticker) close()                    {}

@@ -174,6 +174,35 @@ func timers(t *testing.T) (fds []int) {
 	return fds
 }
 
+func TestOnOneCoreAnEventYieldsUnlessTheProgramIsBusy(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	// The scheduler is not exact in either direction, so the majority decides.
+	mostlyYields := func(prepare func(*ticker)) bool {
+		const trials = 100
+		yields := 0
+		for range trials {
+			var tk ticker
+			prepare(&tk)
+			woken := make(chan struct{})
+			go close(woken)
+			tk.yieldOncePerPoll(clock.Now())
+			select {
+			case <-woken:
+				yields++
+			default:
+				<-woken
+			}
+		}
+		return yields > trials/2
+	}
+	if !mostlyYields(func(*ticker) {}) {
+		t.Error("a woken goroutine did not run")
+	}
+	if mostlyYields(func(tk *ticker) { tk.yieldOncePerPoll(clock.Now() - clock.Time(2*slowYield)) }) {
+		t.Error("the worker yields again after a slow yield")
+	}
+}
+
 func TestOnOneCoreTheTickerStopsWhenIdleAndCloseTakesTheTimers(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	r := newReactor(t)

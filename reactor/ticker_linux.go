@@ -6,12 +6,21 @@ import (
 
 	"github.com/panjf2000/gnet/v2/pkg/netpoll"
 	"golang.org/x/sys/unix"
+
+	"github.com/asynchttp/asynchttp/internal/clock"
 )
 
 const (
 	tickPeriod = time.Millisecond // the precision of the runtime's own timers
 	quietTicks = 20               // by then the runtime has taken the slot back by itself
 	busyShare  = 5                // a process is busy if it computes for a fifth of the time
+
+	samePoll = time.Microsecond // events closer than this had no wait between them
+
+	// A goroutine that computes keeps the slot for 10 ms at every yield, so after
+	// a slow yield the worker makes no extra ones for a while.
+	slowYield      = 5 * time.Millisecond
+	slowYieldPause = time.Second
 )
 
 // ticker serves a program with a single scheduler slot. A worker that waits in
@@ -22,6 +31,7 @@ type ticker struct {
 	attachment netpoll.PollAttachment // FD is 0 until it is needed
 	ticksLeft  int
 	cpu        time.Duration // the process's, when the last window ended
+	nextYield  clock.Time
 }
 
 // tickIfBusy is called at the end of each window in which there were events.
@@ -73,6 +83,23 @@ func (t *ticker) tick() {
 		t.setPeriod(0)
 	}
 	runtime.Gosched()
+}
+
+func (t *ticker) ticking() bool { return t.ticksLeft > 0 }
+
+// yieldOncePerPoll follows an event, and lets the goroutine that it woke run.
+// The poller also yields before it waits, but now and then the scheduler runs
+// the yielding goroutine first, and the other would wait for the next tick. That
+// would set the p99 of requests that are sent one at a time.
+func (t *ticker) yieldOncePerPoll(eventAt clock.Time) {
+	if eventAt >= t.nextYield {
+		runtime.Gosched()
+	}
+	now, pause := clock.Now(), samePoll
+	if now.Sub(eventAt) > slowYield {
+		pause = slowYieldPause
+	}
+	t.nextYield = max(t.nextYield, now.Deadline(pause))
 }
 
 func (t *ticker) setPeriod(period time.Duration) bool {

@@ -229,6 +229,9 @@ func (w *worker) runQueued(s *Session) {
 }
 
 func (w *worker) runSocket(fd int, happened events) {
+	if w.pace.period == 0 && w.ticker.ticking() {
+		defer w.ticker.yieldOncePerPoll(clock.Now())
+	}
 	if w.gauge.sample() {
 		defer w.account(clock.Now())
 	}

@@ -16,6 +16,13 @@ func (e *env) allowOnly128Descriptors() {
 	e.check(syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit))
 }
 
+// descriptors counts the open ones.
+func descriptors() int {
+	dir := must(os.Open("/dev/fd"))
+	defer dir.Close()
+	return len(must(dir.Readdirnames(0)))
+}
+
 // exhaustDescriptors opens files until no more can be, and returns the undoing.
 func (e *env) exhaustDescriptors() (restore func()) {
 	e.allowOnly128Descriptors()

@@ -49,12 +49,6 @@ func watchLeaks() func() error {
 	}
 }
 
-func descriptors() int {
-	dir := must(os.Open("/dev/fd"))
-	defer dir.Close()
-	return len(must(dir.Readdirnames(0)))
-}
-
 // liveHeap returns the bytes in use. Tests that measure memory run alone.
 func liveHeap() int64 {
 	runtime.GC()

@@ -33,7 +33,7 @@ func parseEndpoints(texts []string) ([]exchange.EndpointEntry, error) {
 	for i, text := range texts {
 		var err error
 		if entries[i], err = exchange.ParseEndpoint(text); err != nil {
-			return nil, fmt.Errorf("Endpoints[%d]: %w", i, err)
+			return nil, fmt.Errorf("entry %d of Endpoints: %w", i+1, err)
 		}
 	}
 	return entries, nil

@@ -76,7 +76,11 @@ func (c *connect[D]) succeeded(link Link) {
 // back since the dial began, and otherwise tells the pool.
 func (c *connect[D]) failed(err error) {
 	m := c.manager
-	if outOfDescriptors(err) && (m.freed.Load() > c.freed || m.freeDescriptors() > c.freed) {
+	lacking := outOfDescriptors(err)
+	if lacking && m.freed.Load() == c.freed {
+		m.freeDescriptors()
+	}
+	if lacking && m.freed.Load() > c.freed {
 		if c.deadline == clock.Never {
 			c.dial(0)
 		} else {

@@ -27,9 +27,8 @@ func outOfDescriptors(err error) bool {
 	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
 }
 
-// freeDescriptors closes the older half of the idle connections. It returns how
-// many have ever been closed for that reason.
-func (m *Manager[D]) freeDescriptors() uint64 {
+// freeDescriptors closes the older half of the idle connections.
+func (m *Manager[D]) freeDescriptors() {
 	closed := m.Pool.CloseOldest((m.Pool.Stats().Idle + 1) / 2)
-	return m.freed.Add(uint64(closed))
+	m.freed.Add(uint64(closed))
 }

@@ -60,7 +60,7 @@ func TestOneProbeAfterTheCooldownDecides(t *testing.T) {
 		for _, status := range []int{500, 200} {
 			time.Sleep(time.Second - 1)
 			r.wantCircuitOpen()
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 			r.get(guardedURL)
 			probe := r.next()
 			time.Sleep(2 * time.Second)

@@ -78,8 +78,9 @@ type journey struct {
 func (e *Endpoints) send(j journey) {
 	now, x := clock.Now(), j.req.Exchange
 	e.mu.Lock()
+	current := e.keepNamesCurrent(now)
 	var p *endpoint
-	if e.keepNamesCurrent(now) || j.lookedUp {
+	if current || j.lookedUp {
 		p = e.choose(now, x.failedAt, j.failed != nil)
 	}
 	switch {
@@ -179,7 +180,8 @@ func (b *balanced) movesOn(result *Result, v verdict) bool {
 	case v != failure || result.Phase >= fault.PhaseSend || b.req.Exchange.Aborted() != nil:
 		return false
 	}
-	return b.req.Source.CanReplay() && !(b.journey.timedOut && errors.Is(result.Err, fault.ErrConnectTimeout))
+	timedOutTwice := b.journey.timedOut && errors.Is(result.Err, fault.ErrConnectTimeout)
+	return b.req.Source.CanReplay() && !timedOutTwice
 }
 
 func (b *balanced) moveOn(result *Result) {

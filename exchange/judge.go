@@ -50,7 +50,7 @@ func (j *judge) headVerdict(head *Head) verdict {
 
 func (j *judge) passHead(head *Head) error {
 	j.below, head.Control = head.Control, j
-	return j.note(j.Receiver.Head(head))
+	return j.note(j.Head(head))
 }
 
 func (j *judge) Data(p []byte) error { return j.note(j.Receiver.Data(p)) }

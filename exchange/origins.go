@@ -1,8 +1,6 @@
 package exchange
 
 import (
-	"cmp"
-
 	"github.com/asynchttp/asynchttp/internal/field"
 	"github.com/asynchttp/asynchttp/internal/location"
 )
@@ -13,7 +11,11 @@ func ByOrigin(named map[location.Origin]Sender, others Sender) Sender {
 		return others
 	}
 	return SenderFunc(func(req *Request, to Receiver) {
-		cmp.Or(named[req.URL.Origin], others).Send(req, to)
+		next, found := named[req.URL.Origin]
+		if !found {
+			next = others
+		}
+		next.Send(req, to)
 	})
 }
 

@@ -67,7 +67,8 @@ func (p *CPool[R, C]) serve(w *waiter[R, C]) Limit {
 	if !p.hasLeaseRoom(r) {
 		return MaxLeasesPerRoute
 	}
-	if e := p.availableTo(w); e != nil {
+	e := p.availableTo(w)
+	if e != nil {
 		p.grant(p.dismiss(w), e)
 		return ""
 	}
@@ -82,7 +83,8 @@ func (p *CPool[R, C]) serve(w *waiter[R, C]) Limit {
 		}
 		return MaxTotal
 	}
-	if limit := p.makeRoom(l); limit != "" {
+	limit := p.makeRoom(l)
+	if limit != "" {
 		return p.shareOrWait(w, limit)
 	}
 	p.await(w, &l.owners)

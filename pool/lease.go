@@ -86,7 +86,8 @@ func (p *CPool[R, C]) takeOrWait(l *Lease[R, C]) *Entry[R, C] {
 	}
 	r := p.use(l.Route)
 	if r.queued == 0 && !l.Fresh && p.hasLeaseRoom(r) {
-		if e := p.available(r.lane(l.Variant), l); e != nil {
+		e := p.available(r.lane(l.Variant), l)
+		if e != nil {
 			p.take(l, e)
 			return e
 		}

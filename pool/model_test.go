@@ -249,14 +249,17 @@ func (m *model) check(t *rapid.T) {
 // finish ends every connect and lease, which must complete every waiter.
 func (m *model) finish(t *rapid.T) {
 	for range 10_000 {
-		if connects := filter(m.conns, isConnecting); len(connects) > 0 {
-			m.succeed(connects[0], 2)
-		} else if len(m.held) > 0 {
-			m.release(m.held[0], true)
-		} else if len(m.waiting) > 0 {
-			m.sleep(grace)
-		} else {
+		connects := filter(m.conns, isConnecting)
+		if len(connects)+len(m.held)+len(m.waiting) == 0 {
 			break
+		}
+		switch {
+		case len(connects) > 0:
+			m.succeed(connects[0], 2)
+		case len(m.held) > 0:
+			m.release(m.held[0], true)
+		default:
+			m.sleep(grace)
 		}
 		m.check(t)
 	}

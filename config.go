@@ -112,9 +112,12 @@ const (
 // PoolConfig holds the limits of the connection pool. A route is a scheme, host,
 // port and proxy. A default yields to an explicit field: MaxPerRoute 10,000
 // lifts the default MaxTotal.
+//
+// Unless MaxTotal is set, a process that may open few files keeps a quarter of
+// them free of connections, and two thirds free of idle ones.
 type PoolConfig struct {
 	MaxPerRoute         int           // 512 connections, those still connecting included
-	MaxTotal            int           // 8192
+	MaxTotal            int           // 8192; the last sixteenth is kept for routes that have few connections
 	MaxInFlightPerRoute int           // none; requests, whatever the protocol
 	MaxPending          int           // 1,000,000 queued requests; the next fails at once with ErrQueueFull
 	MaxPendingPerRoute  int           // none
@@ -167,10 +170,16 @@ func exceeds[N int | time.Duration](n, limit N) bool { return limit > 0 && n > l
 
 // withDefaults returns the pool's settings.
 func (p PoolConfig) withDefaults() pool.Config {
-	perRoute := cmp.Or(p.MaxPerRoute, max(512, p.MinIdle))
+	total, idle := connmgr.Affordable()
+	asked := max(p.MaxPerRoute, p.MinIdle)
+	total, idle = max(min(8192, total), asked), max(idle, asked)
+	if p.MaxTotal != 0 {
+		total, idle = p.MaxTotal, 0
+	}
 	return pool.Config{
-		MaxPerRoute:        perRoute,
-		MaxTotal:           cmp.Or(p.MaxTotal, max(8192, perRoute)),
+		MaxPerRoute:        cmp.Or(p.MaxPerRoute, max(512, p.MinIdle)),
+		MaxTotal:           total,
+		MaxIdle:            idle,
 		MaxLeasesPerRoute:  p.MaxInFlightPerRoute,
 		MaxPending:         cmp.Or(p.MaxPending, max(1_000_000, p.MaxPendingPerRoute)),
 		MaxPendingPerRoute: p.MaxPendingPerRoute,

@@ -10,12 +10,12 @@ import (
 // spareDescriptors is more than a program's files and listeners are likely to need.
 const spareDescriptors = 4096
 
-// maxIdle returns how many idle connections leave the program enough file
-// descriptors: two thirds of them or spareDescriptors, whichever is fewer. Zero
-// means any number.
-func maxIdle() int {
+// Affordable returns values for the pool's MaxTotal and MaxIdle that leave the
+// program some of its file descriptors: a quarter and two thirds of them, or else
+// 4,096 if that is fewer.
+func Affordable() (total, idle int) {
 	limit := descriptorLimit()
-	return max(limit/3, limit-spareDescriptors)
+	return max(limit/4*3, limit-spareDescriptors), max(limit/3, limit-spareDescriptors)
 }
 
 // outOfDescriptors reports whether err says that the process or the system can

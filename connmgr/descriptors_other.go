@@ -2,5 +2,7 @@
 
 package connmgr
 
-// descriptorLimit returns 0, since these systems set no limit for a process.
-func descriptorLimit() int { return 0 }
+import "math"
+
+// descriptorLimit is out of reach, since these systems set none for a process.
+func descriptorLimit() int { return math.MaxInt32 }

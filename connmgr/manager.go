@@ -39,7 +39,7 @@ const (
 type Config struct {
 	Workers        int
 	LowLatency     bool          // see reactor.Config
-	Pool           pool.Config   // Reserve is on. Unless set, Patience is 250 ms and MaxIdle follows the limit on open files
+	Pool           pool.Config   // Reserve is on, and Patience is 250 ms unless set; see also Affordable
 	ConnectTimeout time.Duration // of a connect that no request waits for
 	MaxHeaderBytes int64         // of a proxy's reply
 	TLS            *tls.Config
@@ -91,7 +91,6 @@ func New[D Driver](config Config, newDriver func(*Connection[D]) D) *Manager[D] 
 	}
 	config.Pool.Reserve = true
 	config.Pool.Patience = cmp.Or(config.Pool.Patience, patience)
-	config.Pool.MaxIdle = cmp.Or(config.Pool.MaxIdle, maxIdle())
 	lifetime, end := context.WithCancelCause(context.Background())
 	m := &Manager[D]{dialer: newDialer(lifetime, config), newDriver: newDriver, end: end}
 	m.Pool = pool.New(config.Pool, pool.Hooks[Route, *Connection[D]]{

@@ -7,6 +7,9 @@ import (
 	"os"
 	"syscall"
 	"testing"
+
+	"github.com/asynchttp/asynchttp"
+	"github.com/asynchttp/asynchttp/test/internal/faulty"
 )
 
 func (e *env) allowOnly128Descriptors() {
@@ -87,6 +90,22 @@ func TestIdleConnectionsGiveWayWhenDescriptorsRunOut(t *testing.T) {
 			defer e.exhaustDescriptors()()
 			e.get(c, named(o.URL, "new.test"))
 			equal(e, "ConnectFailures", c.Stats().ConnectFailures, 0)
+		})
+	})
+}
+
+func TestABurstQueuesRatherThanRunOutOfDescriptors(t *testing.T) {
+	over(t, plain, func(e *env) {
+		e.inChild(func() {
+			silent := faulty.Silent(e, faulty.AnyPort) // it takes none of this process's descriptors
+			e.allowOnly128Descriptors()
+			c := e.client(Config{})
+			for _, f := range e.start(c, "http://"+silent, 300) {
+				defer f.Cancel()
+			}
+			e.statsReach(c, "96 connecting", func(s asynchttp.Stats) bool { return s.Connecting == 96 })
+			must(os.Open(os.DevNull)).Close()
+			equal(e, "Pending", c.Stats().Pending, 300)
 		})
 	})
 }

@@ -1,69 +1,143 @@
 package exchange
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"maps"
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/asynchttp/asynchttp/internal/body"
 	"github.com/asynchttp/asynchttp/internal/codec"
 )
 
-// tripBody is a streamed request body as a Transport reads it.
-type tripBody struct {
-	trip    *trip
-	request *http.Request
-	writer  *body.Writer
-	ready   chan struct{}
-	closed  chan struct{}
-	once    sync.Once
+// uploadPatience is how long a Transport that has given its whole response may
+// leave the request's body unread and open. Mocks often never close one.
+const uploadPatience = time.Second
+
+// tripBytes is a request body in memory, as a Transport reads it.
+type tripBytes struct {
+	trip   *trip
+	unread bytes.Reader
 }
 
-func newTripBody(t *trip, req *http.Request) *tripBody {
-	b := &tripBody{trip: t, request: req, ready: make(chan struct{}, 1), closed: make(chan struct{})}
-	b.writer = t.req.Source.NewWriter(t.request.Length, b, &t.req.Exchange.host.group.tasks)
-	req.Trailer = http.Header{}
-	for name := range strings.SplitSeq(req.Header.Get("Trailer"), ", ") {
-		if name != "" {
-			req.Trailer[name] = nil
-		}
-	}
-	req.Header.Del("Trailer")
+func newTripBytes(t *trip, content []byte) *tripBytes {
+	b := &tripBytes{trip: t}
+	b.unread.Reset(content)
 	return b
 }
 
-func (b *tripBody) Wake()                { nudge(b.ready) }
-func (b *tripBody) BodyFailed(err error) { b.trip.req.Exchange.Abort(err) }
+func (b *tripBytes) Read(p []byte) (int, error) {
+	n, err := b.unread.Read(p)
+	b.trip.uploaded(b.unread.Len() == 0)
+	return n, err
+}
 
-func (b *tripBody) Read(p []byte) (int, error) {
-	t := b.trip
-	for {
-		n, last := b.writer.Copy(p)
+func (b *tripBytes) Close() error { return nil }
+
+// tripStream is a streamed request body, as a Transport reads it.
+type tripStream struct {
+	trip    *trip
+	trailer http.Header // the request's
+	writer  *body.Writer
+	ready   chan struct{}
+	atEnd   bool // belongs to Read
+
+	closed    chan struct{}
+	closeOnce sync.Once
+	finished  atomic.Bool  // it has been read to its end, or closed
+	steps     atomic.Int64 // each Read adds one as it begins, and one as it ends
+}
+
+func newTripStream(t *trip, req *http.Request) *tripStream {
+	s := &tripStream{trip: t, ready: make(chan struct{}, 1), closed: make(chan struct{})}
+	s.writer = t.req.Source.NewWriter(t.request.Length, s, &t.req.Exchange.host.group.tasks)
+	if t.req.Source.Trailer != nil {
+		s.trailer = http.Header{}
+		for name := range strings.SplitSeq(req.Header.Get("Trailer"), ",") {
+			s.trailer[http.CanonicalHeaderKey(strings.TrimSpace(name))] = nil
+		}
+		req.Trailer = s.trailer
+		req.Header.Del("Trailer")
+	}
+	return s
+}
+
+func (s *tripStream) Wake()                { nudge(s.ready) }
+func (s *tripStream) BodyFailed(err error) { s.trip.req.Exchange.Abort(err) }
+
+func (s *tripStream) Read(p []byte) (int, error) {
+	s.steps.Add(1)
+	defer s.steps.Add(1)
+	for !s.atEnd {
+		n, last := s.writer.Copy(p)
 		if last {
-			maps.Copy(b.request.Trailer, codec.Map(b.writer.Trailer()))
-			t.stall.restart()
-			t.wait.restart()
+			s.atEnd = true
+			s.finished.Store(true)
+			maps.Copy(s.trailer, codec.Map(s.writer.Trailer()))
+			s.trip.uploaded(true)
 			return n, io.EOF
 		}
 		if n > 0 || len(p) == 0 {
-			t.stall.restart()
+			s.trip.uploaded(false)
 			return n, nil
 		}
-		t.stall.stop() // the wait is the caller's doing
+		if err := s.awaitBytes(); err != nil {
+			return 0, err
+		}
+	}
+	return 0, io.EOF
+}
+
+func (s *tripStream) awaitBytes() error {
+	t := s.trip
+	t.wait.stop()
+	t.stall.pause() // the wait is the caller's doing
+	defer t.stall.resume()
+	select {
+	case <-s.ready:
+		return nil
+	case <-s.closed:
+		return http.ErrBodyReadAfterClose
+	case <-t.ctx.Done():
+		return context.Cause(t.ctx)
+	}
+}
+
+func (s *tripStream) Close() error {
+	s.finished.Store(true)
+	s.closeOnce.Do(func() { close(s.closed) })
+	return nil
+}
+
+// underway reports whether the Transport is part of the way through s, which may be nil.
+func (s *tripStream) underway() bool { return s != nil && s.steps.Load() > 0 && !s.finished.Load() }
+
+// awaitEnd returns once the Transport has done with s, or with why it was cut off.
+func (s *tripStream) awaitEnd() error {
+	for {
+		before := s.steps.Load()
 		select {
-		case <-b.ready:
-		case <-b.closed:
-			return 0, http.ErrBodyReadAfterClose
-		case <-t.ctx.Done():
-			return 0, context.Cause(t.ctx)
+		case <-s.closed:
+			return context.Cause(s.trip.ctx)
+		case <-s.trip.ctx.Done():
+			return context.Cause(s.trip.ctx)
+		case <-time.After(uploadPatience):
+		}
+		if inRead := before%2 == 1; !inRead && s.steps.Load() == before {
+			return nil
 		}
 	}
 }
 
-func (b *tripBody) Close() error {
-	b.once.Do(func() { close(b.closed) })
-	return nil
+// stop ends the loan of the caller's reader.
+func (s *tripStream) stop() {
+	if s != nil {
+		s.writer.Stop()
+		_ = s.Close()
+	}
 }

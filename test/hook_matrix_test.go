@@ -60,6 +60,9 @@ var hookCases = map[string]hookCase{
 	"AllowRedirect": {path: redirect(302, "/"), config: func(code func(context.Context) error) Config {
 		return Config{Hooks: Hooks{AllowRedirect: func(*Response, string) bool { return code(noContext) == nil }}}
 	}},
+	"Retry.When": {roundTrip: true, config: func(code func(context.Context) error) Config {
+		return Config{Retry: asynchttp.RetryPolicy{MaxAttempts: 2, When: func(asynchttp.Outcome) bool { return code(noContext) != nil }}}
+	}},
 	"Jar.SetCookies": {path: "/?set=a=1", config: func(code func(context.Context) error) Config {
 		return Config{Jar: hookedJar(func() { _ = code(noContext) })}
 	}},

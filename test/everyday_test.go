@@ -154,7 +154,13 @@ func TestCancelsAreCountedApartFromFailures(t *testing.T) {
 	over(t, bothVersions, func(e *env) {
 		o, c := e.serve(site), e.client(Config{})
 		loser := e.occupy(c, o)
-		e.succeeds(future.Any(loser, c.Execute(&Request{URL: o.URL})))
+		tries := func(try int) *Future {
+			if try == 0 {
+				return loser
+			}
+			return c.Execute(&Request{URL: o.URL})
+		}
+		e.succeeds(future.Hedge(2, time.Millisecond, tries, nil))
 		e.endsIn(loser, context.Canceled)
 		ctx, cancel := context.WithCancelCause(e.Context())
 		cancel(errMine)

@@ -27,7 +27,7 @@ type mock func(*http.Request) (*http.Response, error)
 
 func (m mock) RoundTrip(req *http.Request) (*http.Response, error) { return m(req) }
 
-func answering(body io.ReadCloser) mock {
+func mockWithBody(body io.ReadCloser) mock {
 	return func(*http.Request) (*http.Response, error) { return &http.Response{StatusCode: 200, Body: body}, nil }
 }
 
@@ -148,7 +148,7 @@ func TestABodyThatEndsBecauseItWasClosedIsNoSuccess(t *testing.T) {
 		} {
 			for _, consume := range nativeWays {
 				r, w := io.Pipe()
-				c := e.clientOn(answering(scriptedBody{io.MultiReader(strings.NewReader("part"), r), func() { w.Close() }}), Config{Timeouts: limits})
+				c := e.clientOn(mockWithBody(scriptedBody{io.MultiReader(strings.NewReader("part"), r), func() { w.Close() }}), Config{Timeouts: limits})
 				_, _, err := consume(e, c, &Request{URL: "http://a.test"})
 				e.failedIn(e.failure(err, want), asynchttp.PhaseBody, true)
 			}
@@ -161,9 +161,9 @@ func TestAPanicOrAGoexitInATransportsBodyLosesNoRequest(t *testing.T) {
 		for _, exit := range []func(){func() { panic(errMine) }, runtime.Goexit} {
 			cfg := Config{Logger: zap.NewNop()}
 			inRead := io.NopCloser(readerFunc(func([]byte) (int, error) { exit(); return 0, nil }))
-			e.mentions(e.fails(e.clientOn(answering(inRead), cfg).Execute(&Request{URL: "http://a.test"}), nil), "panic")
+			e.mentions(e.fails(e.clientOn(mockWithBody(inRead), cfg).Execute(&Request{URL: "http://a.test"}), nil), "panic")
 			inClose := scriptedBody{strings.NewReader("whole"), exit}
-			equal(e, "body", string(e.get(e.clientOn(answering(inClose), cfg), "http://a.test").Body), "whole")
+			equal(e, "body", string(e.get(e.clientOn(mockWithBody(inClose), cfg), "http://a.test").Body), "whole")
 		}
 	})
 }
@@ -171,7 +171,7 @@ func TestAPanicOrAGoexitInATransportsBodyLosesNoRequest(t *testing.T) {
 func TestATransportsBodyIsReadNoFasterThanTheCallerReads(t *testing.T) {
 	inBubble(t, func(e *env) {
 		endless, closed := new(pattern), make(chan struct{})
-		c := e.clientOn(answering(scriptedBody{endless, func() { close(closed) }}), Config{Timeouts: Timeouts{Stall: time.Second}})
+		c := e.clientOn(mockWithBody(scriptedBody{endless, func() { close(closed) }}), Config{Timeouts: Timeouts{Stall: time.Second}})
 		_, body, err := c.Open(&Request{URL: "http://a.test"})
 		e.check(err)
 		time.Sleep(time.Hour) // the caller's own delay is no stall

@@ -20,7 +20,7 @@ type cell struct {
 }
 
 func table() []row {
-	return slices.Concat(http1Rows(), resourceRows(), featureRows(), http2Rows(), batchedRows(), wideRows(), scalingRows(), loadRows())
+	return slices.Concat(http1Rows(), resourceRows(), featureRows(), apiRows(), http2Rows(), batchedRows(), wideRows(), scalingRows(), loadRows())
 }
 
 func findCell(rowName, cellName string) (cell, error) {

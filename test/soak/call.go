@@ -18,22 +18,26 @@ var errAbandoned = errors.New("the caller wants no more of the body")
 
 // outcome is what a caller has learnt of its request.
 type outcome struct {
-	err       error
-	cancelled bool // Future.Cancel returned true
-	status    int  // 0 without a head
-	echo      string
-	body      matcher
+	err           error
+	cancelled     bool // Future.Cancel returned true
+	status        int  // 0 without a head
+	echo, version string
+	cached        bool
+	body          matcher
 }
 
 func (o *outcome) setHead(r *asynchttp.Response) {
-	o.status, o.echo = r.StatusCode, r.Header.Get(idHeader)
+	o.status, o.echo, o.version, o.cached = r.StatusCode, r.Header.Get(idHeader), r.Header.Get(versionHeader), r.Cached
 }
 
 // send plays the caller's part in a plan.
 func (s *soak) send(p *plan) *outcome {
 	ctx, release := p.context()
 	defer release()
-	client, url := s.client(p.session, p.protocol), s.urls[p.protocol]+startPath+strconv.Itoa(p.id)
+	client, url := s.clients[p.client], s.urls[p.protocol]+startPath+p.echo
+	if p.document != nil {
+		url = s.urls[p.protocol] + p.name()
+	}
 	o := &outcome{body: matcher{want: p.replyBody}}
 	switch p.call {
 	case execute:
@@ -46,10 +50,13 @@ func (s *soak) send(p *plan) *outcome {
 			o.setHead(r)
 			o.read(p, body)
 		}
+	case do:
+		o.take(client.Do(ctx, s.request(context.Background(), p, url)))
 	case roundTrip:
 		r, err := s.roundTrip(ctx, client, p, url)
 		if o.err = err; err == nil {
-			o.status, o.echo = r.StatusCode, r.Header.Get(idHeader)
+			o.status, o.echo, o.version = r.StatusCode, r.Header.Get(idHeader), r.Header.Get(versionHeader)
+			o.cached = r.Header["Age"] != nil
 			o.read(p, r.Body)
 		}
 	}
@@ -57,19 +64,31 @@ func (s *soak) send(p *plan) *outcome {
 }
 
 func (p *plan) context() (_ context.Context, release func()) {
+	ctx := context.WithValue(context.Background(), planKey{}, p)
 	switch p.meddling {
 	case cancelContext:
-		ctx, cancel := context.WithCancel(context.Background())
+		ctx, cancel := context.WithCancel(ctx)
 		timer := time.AfterFunc(p.delay, cancel)
 		return ctx, func() { timer.Stop(); cancel() }
 	case contextDeadline:
-		return context.WithTimeout(context.Background(), p.delay)
+		return context.WithTimeout(ctx, p.delay)
 	}
-	return context.Background(), func() {}
+	return ctx, func() {}
+}
+
+// setFields gives add the fields of p's request.
+func (s *soak) setFields(p *plan, add func(name, value string)) {
+	if p.document != nil {
+		add(requestIDHeader, strconv.Itoa(p.id))
+	}
+	if s.namesItsUser(p) {
+		add(userHeader, p.user)
+	}
 }
 
 func (s *soak) request(ctx context.Context, p *plan, url string) *asynchttp.Request {
 	r := &asynchttp.Request{Context: ctx, Method: p.method, URL: url}
+	s.setFields(p, r.Header.Add)
 	switch p.upload {
 	case buffered:
 		r.Body = p.requestBody
@@ -100,6 +119,7 @@ func (s *soak) roundTrip(ctx context.Context, client http.RoundTripper, p *plan,
 	if err != nil {
 		return nil, err
 	}
+	s.setFields(p, r.Header.Add)
 	if p.upload != noBody {
 		r.Body = s.newReader(p)
 	}
@@ -119,7 +139,11 @@ func (o *outcome) await(p *plan, pending *future.Future[*asynchttp.Response]) *a
 		}
 		o.cancelled = pending.Cancel()
 	}
-	r, err := pending.Wait(context.Background())
+	return o.take(pending.Wait(context.Background()))
+}
+
+// take notes a response whose body was buffered, or a failure.
+func (o *outcome) take(r *asynchttp.Response, err error) *asynchttp.Response {
 	if o.err = err; err == nil {
 		o.setHead(r)
 		_, _ = o.body.Write(r.Body)

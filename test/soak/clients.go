@@ -6,71 +6,118 @@ import (
 	"crypto/x509"
 	"fmt"
 	"net"
+	"strings"
 	"time"
 
 	"github.com/asynchttp/asynchttp"
+	"github.com/asynchttp/asynchttp/future"
 )
 
 // The pool's limits, while it is not being squeezed.
-const maxPerRoute, maxTotal = 12, 36
+const maxPerRoute, maxTotal = 8, 28
 
-const pipelineDepth = 8
+const (
+	pipelineDepth = 8
+	cacheBytes    = 256 << 10 // less than the documents take
+)
 
-// client returns one of four. For each kind of session, one has prior knowledge
-// of HTTP/2 in clear, and one shares its pool among the other protocols.
-func (s *soak) client(session session, p protocol) *asynchttp.Client {
-	return s.clients[clientIndex(session, p)]
-}
-
-func clientIndex(session session, p protocol) int {
-	if p == http2 {
-		return 2*int(session) + 1
-	}
-	return 2 * int(session)
-}
-
-// hasObserver is true for half of the clients. Observe alone hears of a second
-// completion that a future would swallow, but it keeps futures from completing
-// on a worker, which needs its soak too.
-func hasObserver(session session, p protocol) bool { return (session == portable) != (p == http2) }
+// inForce returns the settings at p's first URL.
+func (s *soak) inForce(p *plan) features { return s.settings[p.client][p.protocol] }
 
 func (s *soak) startClients(trust *x509.CertPool) (err error) {
-	for _, session := range []session{onReactor, portable} {
-		for _, p := range []protocol{http1, http2} {
-			config := asynchttp.Config{
-				Proxy: asynchttp.NoProxy,
-				TLS:   &tls.Config{RootCAs: trust, CurvePreferences: []tls.CurveID{tls.X25519}}, // the cheapest handshake
-				Pool: asynchttp.PoolConfig{
-					MaxPerRoute: maxPerRoute, MaxTotal: maxTotal,
-					MaxUses: 500, MaxLifetime: 5 * time.Second, IdleTimeout: time.Second,
-				},
-				Retry: asynchttp.RetryPolicy{MaxAttempts: 3, BaseDelay: 2 * time.Millisecond},
-			}
-			if p == http2 {
-				config.Protocol = asynchttp.HTTP2
-			}
-			// Half of HTTP/1.1 is pipelined: with TLS on one kind of session, in clear on the other.
-			pipelined := [...]protocol{onReactor: http1TLS, portable: http1}[session]
-			config.Origins = map[string]asynchttp.Origin{s.urls[pipelined]: {Pipeline: pipelineDepth}}
-			if session == portable {
-				config.Dial = new(net.Dialer).DialContext
-			}
-			if hasObserver(session, p) {
-				config.Hooks.Observe = s.observe
-			}
-			if s.clients[clientIndex(session, p)], err = asynchttp.New(config); err != nil {
-				return err
-			}
+	for client := range s.clients {
+		config := s.clientConfig(client)
+		config.TLS = &tls.Config{RootCAs: trust, CurvePreferences: []tls.CurveID{tls.X25519}} // the cheapest handshake
+		if s.clients[client], err = asynchttp.New(config); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
+func (s *soak) clientConfig(client int) asynchttp.Config {
+	config := asynchttp.Config{
+		Proxy: asynchttp.NoProxy,
+		Pool: asynchttp.PoolConfig{
+			MaxPerRoute: maxPerRoute, MaxTotal: maxTotal,
+			MaxUses: 500, MaxLifetime: 5 * time.Second, IdleTimeout: time.Second,
+		},
+		Origins: map[string]asynchttp.Origin{},
+	}
+	for origin, url := range s.urls {
+		config.Origins[url] = s.originConfig(client, protocol(origin))
+	}
+	if sessionOf(client) == portable {
+		config.Dial = new(net.Dialer).DialContext
+	}
+	f := s.settings[client][0]
+	if f.has(observes) {
+		config.Hooks.Observe = s.observe
+	}
+	if f.has(observesAttempts) {
+		config.Hooks.ObserveAttempt = s.observeAttempt
+	}
+	if f.has(intercepts) {
+		config.Hooks.Interceptors = []asynchttp.Interceptor{passOn}
+	}
+	if f.has(signs) {
+		config.Hooks.BeforeSend = sign
+	}
+	if f.has(caches) {
+		config.Cache.MaxBytes = cacheBytes
+	}
+	if f.has(retries) || f.has(budgeted) {
+		config.Retry = asynchttp.RetryPolicy{MaxAttempts: 3, BaseDelay: 2 * time.Millisecond}
+	}
+	if f.has(budgeted) {
+		config.Retry.Budget = 0.002 // which restarts use up
+	}
+	return config
+}
+
+func (s *soak) originConfig(client int, origin protocol) (o asynchttp.Origin) {
+	f, secret := s.settings[client][origin], secretOf(client, origin)
+	if origin == http2 {
+		o.Protocol = asynchttp.HTTP2
+	}
+	if f.has(keyed) {
+		o.Header = asynchttp.NewHeader(keyHeader, secret)
+	}
+	if f.has(tokened) {
+		o.Token = s.tokenSource(secret)
+	}
+	if f.has(rated) {
+		o.Rate, o.Burst = 10_000, 1+client // bursts wait, and the run is no slower
+	}
+	if f.has(guarded) {
+		o.Breaker = asynchttp.Breaker{Failures: 3, Cooldown: time.Millisecond}
+	}
+	if f.has(balanced) {
+		o.Endpoints = []string{s.servers[origin].addr, s.servers[int(origin)+len(protocolNames)].addr}
+		o.Breaker.Cooldown = time.Millisecond
+	}
+	if f.has(pipelined) {
+		o.Pipeline = pipelineDepth
+	}
+	return o
+}
+
+func passOn(req *asynchttp.Request, next func(*asynchttp.Request) *future.Future[*asynchttp.Response]) *future.Future[*asynchttp.Response] {
+	return next(req)
+}
+
 func (s *soak) observe(o asynchttp.Outcome) {
-	if id, ok := s.idOf(o.URL); ok {
-		s.recordOnce(id, observed, "Observe")
+	if p := planIn(o.Context); p != nil && strings.HasSuffix(o.URL, p.name()) {
+		s.recordOnce(p.id, observed, "Observe")
 	} else {
-		s.fail(completesOnce.broken("Observe ran for %q, which nobody sent", o.URL))
+		s.fail(completesOnce.broken("Observe ran for %q, with the context of %v", o.URL, p))
+	}
+}
+
+func (s *soak) observeAttempt(o asynchttp.Outcome) {
+	// A document's fetch may outlast its caller.
+	if p := planIn(o.Context); p.document == nil && s.ledger.known(p.id)&observed != 0 {
+		s.fail(inOrder.broken("ObserveAttempt came after Observe for %v", p))
 	}
 }
 
@@ -79,7 +126,7 @@ func (s *soak) observe(o asynchttp.Outcome) {
 func (s *soak) squeeze(d *dice) (lift func() error, err error) {
 	s.tally.resizes.Add(1)
 	p := protocol(d.below(len(protocolNames)))
-	client, limit := s.client(pick(d, onReactor, portable), p), 1<<d.below(4)
+	client, limit := s.clients[d.below(clientCount)], 1<<d.below(4)
 	if d.percent(10) {
 		client.CloseIdleConnections()
 	}
@@ -115,6 +162,7 @@ func (s *soak) stopClients() error {
 		sum.Connects += stats.Connects
 		sum.ConnectFailures += stats.ConnectFailures
 	}
+	clear(s.clients[:]) // with their caches
 	fmt.Printf("clients: %d resends, %d retries, %d redirects, %d connects, %d failed connects\n",
 		sum.Resends, sum.Retries, sum.Redirects, sum.Connects, sum.ConnectFailures)
 	return nil

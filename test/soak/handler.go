@@ -18,25 +18,39 @@ const (
 	startPath = "/start/"
 	endPath   = "/end/"
 
-	// idHeader echoes that id in every reply.
+	// idHeader echoes that id in every reply, or names a document and its user.
 	idHeader = "Soak-Id"
 )
 
-// idOf returns the id that ends a URL or a path.
-func (s *soak) idOf(url string) (id int, ok bool) {
-	id, err := strconv.Atoi(path.Base(url))
-	return id, err == nil && 0 <= id && id < len(s.ledger)
+// originHandler is the servers of one origin.
+type originHandler struct {
+	*soak
+	here protocol
+}
+
+// planOf returns nil for a request that nobody sent.
+func (s *soak) planOf(r *http.Request) *plan {
+	text := path.Base(r.URL.Path)
+	if strings.HasPrefix(r.URL.Path, documentPath) {
+		text = r.Header.Get(requestIDHeader)
+	}
+	if id, err := strconv.Atoi(text); err == nil && 0 <= id && id < len(s.ledger) {
+		return s.plan(id)
+	}
+	return nil
 }
 
 // ServeHTTP plays the server's part in a request's plan.
-func (s *soak) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	id, ok := s.idOf(r.URL.Path)
-	if !ok {
-		s.fail(ownUpload.broken("a server got %s %q, which nobody sent", r.Method, r.URL.Path))
+func (s originHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	p, redirected := s.planOf(r), strings.HasPrefix(r.URL.Path, endPath)
+	if p == nil || !strings.HasSuffix(r.URL.Path, p.name()) || redirected && s.here != p.sentOn || !redirected && s.here != p.protocol {
+		s.fail(ownUpload.broken("%s got %s %q, which nobody sent there", protocolNames[s.here], r.Method, r.URL.Path))
 		return
 	}
-	p, redirected := s.plan(id), strings.HasPrefix(r.URL.Path, endPath)
-	s.recordExecution(p, r.Method, redirected)
+	s.checkSecrets(p, s.here, r.Header)
+	final := p.redirect == 0 || redirected
+	refusing := final && p.fault == unauthorized && s.ledger.record(p.id, faulted)&faulted == 0
+	s.recordArrival(p, r.Method, redirected, refusing)
 	if r.Method != http.MethodGet {
 		got := matcher{want: p.requestBody}
 		if err := got.readAll(r.Body); err != nil {
@@ -47,27 +61,34 @@ func (s *soak) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 
-	w.Header().Set(idHeader, strconv.Itoa(id))
-	w.Header()["Date"], w.Header()["Content-Type"] = nil, nil // which only cost time
+	header := w.Header()
+	header["Date"], header["Content-Type"] = nil, nil // which only cost time
 	status, fault := http.StatusOK, noFault
-	if p.redirect != 0 && !redirected {
+	if !final {
 		status = p.redirect
-		w.Header().Set("Location", endPath+strconv.Itoa(id))
-	} else if s.ledger.record(id, faulted)&faulted == 0 {
+		header.Set("Location", s.urls[p.sentOn]+endPath+p.echo)
+	} else if refusing || s.ledger.record(p.id, faulted)&faulted == 0 {
 		fault = p.fault
 		s.tally.faults[fault].Add(1)
+	}
+	if p.document != nil && s.describeDocument(p, r, header) {
+		status = http.StatusNotModified
+		s.tally.revalidations.Add(1)
 	}
 	reply(w, r, p, status, fault)
 }
 
-// recordExecution counts a request as executed as soon as its head has arrived.
-func (s *soak) recordExecution(p *plan, method string, redirected bool) {
+// recordArrival counts a request as executed as soon as its head has arrived,
+// unless it is to be refused.
+func (s *soak) recordArrival(p *plan, method string, redirected, refusing bool) {
 	here := seenAtStart
-	if redirected {
+	if refusing {
+		here = turnedAway
+	} else if redirected {
 		here = seenAtEnd
 	}
 	before := s.ledger.record(p.id, here)
-	if method == http.MethodPost {
+	if method == http.MethodPost && !refusing {
 		if s.tally.posts.Add(1); before&here != 0 {
 			s.fail(postsOnce.broken("%v", p))
 		}
@@ -88,7 +109,14 @@ func reply(w http.ResponseWriter, r *http.Request, p *plan, status int, fault fa
 		w.Header().Set("Connection", "close") // which net/http turns into GOAWAY
 	case unavailable:
 		status = http.StatusServiceUnavailable
+	case unauthorized:
+		status = http.StatusUnauthorized
 	}
+	if status == http.StatusNotModified {
+		w.WriteHeader(status)
+		return
+	}
+	w.Header()[idHeader] = []string{p.echo}
 
 	body := p.replyBody
 	if p.gzip {

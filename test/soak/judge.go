@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net"
 	"net/http"
-	"strconv"
+
+	xhttp2 "golang.org/x/net/http2"
 
 	"github.com/asynchttp/asynchttp"
 )
@@ -13,7 +15,9 @@ import (
 // judge holds an outcome against the request's plan.
 func (s *soak) judge(p *plan, o *outcome) error {
 	switch {
-	case o.status != 0 && o.echo != strconv.Itoa(p.id):
+	case o.cached && (p.document == nil || !s.inForce(p).has(caches) || o.echo != p.echo || o.body.differs):
+		return ownDocument.broken("%v got %q from a cache; %v", p, o.echo, &o.body)
+	case o.status != 0 && o.echo != p.echo:
 		return ownReply.broken("%v got the head of request %q", p, o.echo)
 	case o.body.differs:
 		return ownReply.broken("%v: %v", p, &o.body)
@@ -30,10 +34,15 @@ func (s *soak) judge(p *plan, o *outcome) error {
 }
 
 func (s *soak) judgeFailure(p *plan, o *outcome) error {
-	if !p.mayFailWith(o) {
+	met := s.inForce(p)
+	if p.redirect != 0 {
+		met |= s.settings[p.client][p.sentOn]
+	}
+	if !p.mayFailWith(o) || errors.Is(o.err, asynchttp.ErrCircuitOpen) && !met.has(guarded) {
 		return failsForCause.broken("%v: %v", p, o.err)
 	}
-	if failure, ok := errors.AsType[*asynchttp.Error](o.err); ok && !failure.Sent {
+	refreshed := p.document != nil && p.document.refreshes && met.has(caches) // by a request of the cache's own
+	if failure, ok := errors.AsType[*asynchttp.Error](o.err); ok && !failure.Sent && !refreshed {
 		s.tally.unsent.Add(1)
 		if s.ledger.record(p.id, unsent)&seen != 0 {
 			return unsentIsUnseen.broken("%v: %v", p, o.err)
@@ -46,6 +55,8 @@ func (p *plan) mayEndWith(status int) bool {
 	switch status {
 	case http.StatusServiceUnavailable: // handed back where a retry is not safe, or not in time
 		return p.fault == unavailable
+	case http.StatusUnauthorized:
+		return p.fault == unauthorized
 	case p.redirect:
 		return p.call == roundTrip || p.upload == oneShot && status == http.StatusTemporaryRedirect
 	}
@@ -68,5 +79,13 @@ func (p *plan) mayFailWith(o *outcome) bool {
 		return false
 	}
 	_, described := errors.AsType[*asynchttp.Error](o.err)
-	return described || p.call == roundTrip && errors.Is(o.err, io.ErrUnexpectedEOF)
+	return described || p.call == roundTrip && isBareLoss(o.err)
+}
+
+// isBareLoss reports whether err is a lost connection or stream, as net/http words it.
+func isBareLoss(err error) bool {
+	_, ofSocket := errors.AsType[*net.OpError](err)
+	_, ofStream := errors.AsType[xhttp2.StreamError](err)
+	_, ofGoAway := errors.AsType[xhttp2.GoAwayError](err)
+	return ofSocket || ofStream || ofGoAway || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 }

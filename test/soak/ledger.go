@@ -11,9 +11,10 @@ const (
 	unsent                        // its error says that no server can have acted
 	seenAtStart                   // a server began on its first URL
 	seenAtEnd                     // a server began on the URL that it was redirected to
+	turnedAway                    // a server answered 401, and did not act on it
 	faulted                       // a server has played its fault
 
-	seen = seenAtStart | seenAtEnd
+	seen = seenAtStart | seenAtEnd | turnedAway
 )
 
 // ledger holds the facts of each request, by id. Callers and servers share it,
@@ -39,7 +40,7 @@ func (s *soak) audit() error {
 		if p.call == callbacks {
 			want |= notified
 		}
-		if hasObserver(p.session, p.protocol) {
+		if s.inForce(p).has(observes) {
 			want |= observed
 		}
 		if missing := want &^ s.ledger.known(id); missing != 0 {

@@ -1,10 +1,12 @@
 // Soak sends millions of requests to loopback servers that reset, stall,
 // truncate, send GOAWAY and restart, while callers cancel, time out and resize
-// the pool. It prints its counts, or names the property that broke and exits 1.
+// the pool. Its clients have a random choice of the layers. It prints its
+// counts, or names the property that broke and exits 1.
 //
 //	go run ./test/soak [-requests N] [-seed S] [-timeout D]
 //
-// The seed fixes what each request does and meets, but not how they interleave.
+// The seed fixes the clients' settings and what each request does and meets, but
+// not how they interleave.
 package main
 
 import (
@@ -22,6 +24,9 @@ type property string
 const (
 	completesOnce  property = "every request completes exactly once"
 	ownReply       property = "no reply reaches the wrong request"
+	ownSecrets     property = "no token or key reaches the wrong origin"
+	ownDocument    property = "no cached body reaches the wrong origin's caller or the wrong user"
+	seesChanges    property = "no cache hides a change that its client has made"
 	postsOnce      property = "no POST is executed twice"
 	wholeBody      property = "no cut-off body passes as whole"
 	ownUpload      property = "a request's body arrives as it was given"

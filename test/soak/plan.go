@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"strconv"
 	"time"
 )
 
@@ -11,18 +12,22 @@ import (
 // request's id, so the caller and the server each work it out for themselves.
 type plan struct {
 	id       int
-	session  session
-	protocol protocol
+	client   int
+	user     string
+	protocol protocol  // of its first URL
+	document *document // what it asks for, or nil for a URL of its own
 	call     call
 	method   string
 	upload   upload
-	redirect int // the status of the first reply, or 0 for none
+	redirect int      // the status of the first reply, or 0 for none
+	sentOn   protocol // where that leads
 	gzip     bool
 	chunked  bool // the reply announces no length
 	fault    fault
 	meddling meddling
 	delay    time.Duration // until the caller meddles
 
+	echo                   string // in idHeader
 	requestBody, replyBody []byte
 }
 
@@ -57,10 +62,11 @@ const (
 	callbacks
 	onData
 	open
+	do
 	roundTrip
 )
 
-var callNames = [...]string{"Execute", "callbacks", "OnData", "Open", "RoundTrip"}
+var callNames = [...]string{"Execute", "callbacks", "OnData", "Open", "Do", "RoundTrip"}
 
 type upload uint8
 
@@ -75,23 +81,24 @@ const (
 type fault uint8
 
 const (
-	noFault     fault = iota
-	resetEarly        // a TCP reset in place of the reply
-	closeEarly        // an orderly close in its place
-	resetInBody       // a TCP reset after half of the body
-	closeInBody       // an orderly close there
-	abortInBody       // RST_STREAM there, or a close over HTTP/1.1
-	endInBody         // a clean end there, short of the length or of the gzip stream
-	pauseInBody       // a wait there, and then the rest
-	hangEarly         // no reply until the caller gives up
-	hangInBody        // no second half until then
-	goAway            // a whole reply with GOAWAY, or Connection: close
-	unavailable       // a 503
+	noFault      fault = iota
+	resetEarly         // a TCP reset in place of the reply
+	closeEarly         // an orderly close in its place
+	resetInBody        // a TCP reset after half of the body
+	closeInBody        // an orderly close there
+	abortInBody        // RST_STREAM there, or a close over HTTP/1.1
+	endInBody          // a clean end there, short of the length or of the gzip stream
+	pauseInBody        // a wait there, and then the rest
+	hangEarly          // no reply until the caller gives up
+	hangInBody         // no second half until then
+	goAway             // a whole reply with GOAWAY, or Connection: close
+	unavailable        // a 503
+	unauthorized       // a 401
 )
 
 var faultNames = [...]string{
 	"none", "reset early", "close early", "reset in body", "close in body", "abort in body",
-	"end in body", "pause in body", "hang early", "hang in body", "GOAWAY or close", "503",
+	"end in body", "pause in body", "hang early", "hang in body", "GOAWAY or close", "503", "401",
 }
 
 // meddling is what a caller does to its own request.
@@ -150,13 +157,19 @@ func (d *dice) body() []byte {
 	return noise[d.below(len(noise)-size):][:size:size]
 }
 
+func newDice(seed uint64, n int) (d dice) {
+	d.Seed(seed, uint64(n))
+	d.Seed(d.Uint64(), d.Uint64()) // so that neighbours share nothing
+	return d
+}
+
 func newPlan(seed uint64, id int) *plan {
-	var d dice
-	d.Seed(seed, uint64(id))
-	d.Seed(d.Uint64(), d.Uint64()) // so that neighbouring ids share nothing
+	d := newDice(seed, id)
+	user := d.below(len(users))
 	p := &plan{
 		id:        id,
-		session:   pick(&d, onReactor, onReactor, portable),
+		client:    d.below(clientCount),
+		user:      users[user],
 		protocol:  protocol(d.below(len(protocolNames))),
 		call:      call(d.below(len(callNames))),
 		method:    pick(&d, http.MethodGet, http.MethodGet, http.MethodGet, http.MethodPost, http.MethodPost, http.MethodPut),
@@ -165,17 +178,25 @@ func newPlan(seed uint64, id int) *plan {
 		delay:     10 * time.Microsecond << d.below(12),
 		replyBody: d.body(),
 	}
+	if d.percent(15) {
+		p.askForDocument(seed, &d, user)
+	} else {
+		p.echo = strconv.Itoa(id)
+	}
 	if p.method != http.MethodGet {
 		p.upload, p.requestBody = pick(&d, buffered, buffered, replayable, oneShot), d.body()
 	}
-	if d.percent(5) {
+	if d.percent(6) && p.document == nil {
 		p.redirect = pick(&d, http.StatusSeeOther, http.StatusTemporaryRedirect)
+		p.sentOn = pick(&d, p.protocol, protocol(d.below(len(protocolNames))))
 	}
 	if d.percent(2) {
 		p.fault = fault(1 + d.below(len(faultNames)-1))
 		p.gzip, p.chunked = d.percent(30), d.percent(50) // so that each framing is cut often
 	}
-	if p.fault == hangEarly || p.fault == hangInBody {
+	if hangs := p.fault == hangEarly || p.fault == hangInBody; hangs && p.document != nil {
+		p.fault = pauseInBody // a shared fetch outlasts the caller who would end the hang
+	} else if hangs {
 		p.meddling = meddling(1 + d.below(int(stallTimeout)))
 	} else if d.percent(3) {
 		p.meddling = meddling(1 + d.below(len(meddlingNames)-1))
@@ -186,7 +207,7 @@ func newPlan(seed uint64, id int) *plan {
 
 // reconcile replaces the choices that cannot go together.
 func (p *plan) reconcile() {
-	hasFuture, streams := p.call <= onData, p.call >= onData
+	hasFuture, streams := p.call <= onData, p.call >= onData && p.call != do
 	switch {
 	case p.meddling == cancelFuture && !hasFuture, p.meddling == abandonBody && !streams:
 		p.meddling = cancelContext
@@ -198,11 +219,19 @@ func (p *plan) reconcile() {
 	}
 }
 
+// name returns the end of the request's URLs.
+func (p *plan) name() string {
+	if p.document != nil {
+		return documentPath + strconv.Itoa(p.document.number)
+	}
+	return p.echo
+}
+
 func (p *plan) timesOut() bool {
 	return contextDeadline <= p.meddling && p.meddling <= connectTimeout
 }
 
 func (p *plan) String() string {
-	return fmt.Sprintf("request %d (%s by %s, %s, %s session; fault: %s; caller: %s)", p.id, p.method, callNames[p.call],
-		protocolNames[p.protocol], sessionNames[p.session], faultNames[p.fault], meddlingNames[p.meddling])
+	return fmt.Sprintf("request %d (%s %s for %s by %s, %s, client %d; fault: %s; caller: %s)", p.id, p.method, p.name(), p.user,
+		callNames[p.call], protocolNames[p.protocol], p.client, faultNames[p.fault], meddlingNames[p.meddling])
 }

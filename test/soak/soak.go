@@ -31,25 +31,34 @@ type soak struct {
 	ledger ledger
 	tally  tally
 
-	servers [len(protocolNames)]*server
+	settings settings
+	versions [][len(protocolNames)]versions // by document
+
+	// Each protocol has an origin with two servers. Only Endpoints knows of the second.
+	servers [2 * len(protocolNames)]*server
 	urls    [len(protocolNames)]string
-	clients [2 * len(sessionNames)]*asynchttp.Client
+	clients [clientCount]*asynchttp.Client
 }
 
 func newSoak(requests int, seed uint64, fail func(error)) *soak {
-	return &soak{seed: seed, fail: fail, ledger: make(ledger, requests)}
+	return &soak{
+		seed: seed, fail: fail, ledger: make(ledger, requests),
+		settings: drawSettings(seed), versions: make([][len(protocolNames)]versions, len(documents)),
+	}
 }
 
 func (s *soak) plan(id int) *plan { return newPlan(s.seed, id) }
 
 func (s *soak) run() (err error) {
 	cert, trust := pki.SelfSigned("127.0.0.1")
-	for p := range s.servers {
-		if s.servers[p], err = startServer(protocol(p), s, cert); err != nil {
+	for i := range s.servers {
+		p := protocol(i % len(protocolNames))
+		if s.servers[i], err = startServer(p, originHandler{s, p}, cert); err != nil {
 			return err
 		}
 		s.urls[p] = s.servers[p].url()
 	}
+	s.settings.print()
 	start, err := measure()
 	if err != nil {
 		return err
@@ -68,7 +77,7 @@ func (s *soak) run() (err error) {
 	if err := eventually(s.drained); err != nil {
 		return err
 	}
-	if err := settle("with the clients idle", func(u usage) error { return u.heapWithin(start) }); err != nil {
+	if err := settle("with the clients idle", func(u usage) error { return u.heapWithin(start, clientCount/2*cacheBytes) }); err != nil {
 		return err
 	}
 	if err := s.stopClients(); err != nil {
@@ -95,11 +104,18 @@ func (s *soak) sendAll() {
 	upsetter.Go(func() { s.upset(milestones, began) })
 	for range callers {
 		calling.Go(func() {
+			var current atomic.Pointer[plan]
+			lost := time.AfterFunc(patience, func() {
+				s.fail(completesOnce.broken("%v has no outcome after %v", current.Load(), patience))
+			})
+			defer lost.Stop()
 			for id := int(next.Add(1) - 1); id < len(s.ledger); id = int(next.Add(1) - 1) {
 				if id > 0 && id%squeezeFor == 0 {
 					milestones <- id
 				}
-				s.sendOne(s.plan(id))
+				current.Store(s.plan(id))
+				lost.Reset(patience)
+				s.sendOne(current.Load())
 			}
 		})
 	}
@@ -110,12 +126,18 @@ func (s *soak) sendAll() {
 }
 
 func (s *soak) sendOne(p *plan) {
-	lost := time.AfterFunc(patience, func() { s.fail(completesOnce.broken("%v has no outcome after %v", p, patience)) })
-	defer lost.Stop()
+	var known int64
+	if p.document != nil {
+		known = s.versionsOf(p).known[p.client].Load()
+	}
 	o := s.send(p)
-	s.tally.count(p, o)
-	if err := s.judge(p, o); err != nil {
-		s.fail(err)
+	s.tally.count(p, o, s.inForce(p))
+	err := s.judge(p, o)
+	if err == nil && p.document != nil {
+		err = s.judgeVersion(p, o, known)
+	}
+	if err != nil {
+		s.fail(fmt.Errorf("%w; settings %v", err, s.inForce(p)))
 	}
 }
 

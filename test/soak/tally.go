@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 	"sync/atomic"
+
+	"github.com/asynchttp/asynchttp"
 )
 
 const (
@@ -45,10 +47,12 @@ func endingOf(err error) ending {
 type tally struct {
 	routes    [len(sessionNames)][len(protocolNames)]row
 	calls     [len(callNames)]row
+	features  [len(featureNames)]row
 	faults    [len(faultNames)]atomic.Int64
 	meddlings [len(meddlingNames)]atomic.Int64
 
 	posts, unsent, cancels, readers, readersClosed, restarts, resizes atomic.Int64
+	tokens, hits, revalidations, openCircuits                         atomic.Int64
 }
 
 // row counts one kind of request. An undisturbed one has no fault of its own,
@@ -58,14 +62,29 @@ type row struct {
 	undisturbed, healthy atomic.Int64
 }
 
-func (t *tally) count(p *plan, o *outcome) {
-	for _, r := range []*row{&t.routes[p.session][p.protocol], &t.calls[p.call]} {
-		r.endings[endingOf(o.err)].Add(1)
-		if p.fault == noFault && p.meddling == noMeddling {
-			if r.undisturbed.Add(1); o.err == nil {
-				r.healthy.Add(1)
-			}
+func (r *row) count(p *plan, end ending) {
+	r.endings[end].Add(1)
+	if p.fault == noFault && p.meddling == noMeddling {
+		if r.undisturbed.Add(1); end == succeeded {
+			r.healthy.Add(1)
 		}
+	}
+}
+
+func (t *tally) count(p *plan, o *outcome, inForce features) {
+	end := endingOf(o.err)
+	t.routes[sessionOf(p.client)][p.protocol].count(p, end)
+	t.calls[p.call].count(p, end)
+	for i := range t.features {
+		if inForce.has(1 << i) {
+			t.features[i].count(p, end)
+		}
+	}
+	if o.cached {
+		t.hits.Add(1)
+	}
+	if end == failed && errors.Is(o.err, asynchttp.ErrCircuitOpen) {
+		t.openCircuits.Add(1)
 	}
 	t.meddlings[p.meddling].Add(1)
 	if o.cancelled {
@@ -88,9 +107,17 @@ func (t *tally) report() (err error) {
 	for call, name := range callNames {
 		err = errors.Join(err, t.calls[call].report(name))
 	}
+	for i, name := range featureNames {
+		err = errors.Join(err, t.features[i].report("with "+name))
+	}
 	err = errors.Join(err, reportEach("servers", faultNames[1:], t.faults[1:]), reportEach("callers", meddlingNames[1:], t.meddlings[1:]))
 	fmt.Printf("also: %d restarts, %d resizes, %d POSTs executed, %d Cancels that took, %d errors with Sent false, %d BodyReaders\n",
 		t.restarts.Load(), t.resizes.Load(), t.posts.Load(), t.cancels.Load(), t.unsent.Load(), t.readers.Load())
+	fmt.Printf("layers: %d tokens, %d bodies from a cache, %d revalidations, %d refusals by a breaker\n",
+		t.tokens.Load(), t.hits.Load(), t.revalidations.Load(), t.openCircuits.Load())
+	if t.tokens.Load() == 0 || t.hits.Load() == 0 {
+		err = errors.Join(err, finishes.broken("no token was fetched, or no cache was hit"))
+	}
 	return err
 }
 

@@ -37,8 +37,9 @@ func (u usage) String() string {
 	return fmt.Sprintf("heap %d KiB, %d goroutines, %d descriptors", u.heap>>10, u.goroutines, u.descriptors)
 }
 
-func (u usage) heapWithin(start usage) error {
-	if u.heap > start.heap+heapSlack {
+// heapWithin allows for the bytes that caches may hold.
+func (u usage) heapWithin(start usage, cached uint64) error {
+	if u.heap > start.heap+heapSlack+cached {
 		return heapReturns.broken("%d KiB, up from %d KiB", u.heap>>10, start.heap>>10)
 	}
 	return nil
@@ -51,7 +52,7 @@ func (u usage) within(start usage) error {
 	case u.descriptors > start.descriptors:
 		return filesClose.broken("%d, up from %d", u.descriptors, start.descriptors)
 	}
-	return u.heapWithin(start)
+	return u.heapWithin(start, 0)
 }
 
 // settle waits for the process's usage to pass check, and prints it.

@@ -27,7 +27,12 @@ import (
 // CloseWrite method, outside the pool's counts and timeouts. Closing the client
 // closes it.
 func (c *Client) Open(req *Request) (*Response, io.ReadCloser, error) {
-	r := &reader{awaitsUpload: true}
+	both := new(struct { // in one allocation
+		reader
+		shown Response
+	})
+	r := &both.reader
+	r.shown, r.awaitsUpload = &both.shown, true
 	r.x = r.begin(c, contextOf(req))
 	r.x.Request.Hijack = true
 	ready := r.expectWaiter()
@@ -38,9 +43,9 @@ func (c *Client) Open(req *Request) (*Response, io.ReadCloser, error) {
 	case err != nil:
 		return nil, nil, err
 	case upgraded != nil:
-		return &r.shown, upgraded, nil
+		return r.shown, upgraded, nil
 	}
-	return &r.shown, r, nil
+	return r.shown, r, nil
 }
 
 var errUploadCut = errors.New("the response was closed while the server was still reading the request's body")
@@ -57,9 +62,9 @@ type reader struct {
 	x      *exchange.Exchange
 	closed atomic.Bool
 
-	// shown is the caller's response. The exchange ends on another goroutine, so
+	// shown is Open's response, or nil. The exchange ends on another goroutine, so
 	// only Read may add the trailer and the final timing.
-	shown Response
+	shown *Response
 
 	// These are set with the head.
 	producer                 exchange.Control
@@ -77,7 +82,10 @@ type reader struct {
 
 func (r *reader) Head(head *exchange.Head) error {
 	r.response.setHead(head, r.exchange.Request.URLText)
-	r.hasHead, r.shown = true, r.response
+	r.hasHead = true
+	if r.shown != nil {
+		*r.shown = r.response
+	}
 	r.producer, r.reason, r.length = head.Control, head.Reason, head.Length
 	r.decoded, r.early, r.switched = head.Decoded, head.Early, head.Switched
 	r.pipe.Open(head.Control, head.Length, head.Proto != "HTTP/2.0")
@@ -150,7 +158,9 @@ func (r *reader) outcomeOf(end error) error {
 	if !whole { // the context ended as the last bytes came, and the request stands
 		return nil
 	}
-	r.shown.Trailer, r.shown.Received, r.shown.Timing = r.response.Trailer, r.response.Received, r.response.Timing
+	if r.shown != nil {
+		r.shown.Trailer, r.shown.Received, r.shown.Timing = r.response.Trailer, r.response.Received, r.response.Timing
+	}
 	if !r.uploading && !r.closed.Swap(true) {
 		r.x.Release()
 	}

@@ -21,7 +21,7 @@ type standardBody struct {
 
 // describe fills in the response as net/http's Transport would.
 func (b *standardBody) describe() {
-	head, r := &b.shown, &b.standard
+	head, r := &b.response, &b.standard // the exchange's end changes no field that is read here
 	r.TLS, r.Header = head.TLS, http.Header(codec.Map(head.Header.list))
 	r.StatusCode, r.Proto = head.StatusCode, head.Proto
 	r.ProtoMajor, r.ProtoMinor, _ = http.ParseHTTPVersion(head.Proto)
@@ -39,32 +39,40 @@ func (b *standardBody) describe() {
 		}
 	}
 	if r.ProtoMajor == 1 {
-		_, chunked := r.Header["Transfer-Encoding"]
-		describeFraming(r, b.length == codec.UnknownLength && (chunked || !b.decoded))
+		b.describeFraming()
 	}
-	for _, list := range r.Header["Trailer"] {
+	if announced, ok := r.Header["Trailer"]; ok {
+		b.announceTrailer(announced)
+		delete(r.Header, "Trailer")
+	}
+}
+
+func (b *standardBody) announceTrailer(announced []string) {
+	for _, list := range announced {
 		for name := range strings.SplitSeq(list, ",") {
 			if name := http.CanonicalHeaderKey(strings.Trim(name, " \t")); name != "" {
 				b.trailer()[name] = nil
 			}
 		}
 	}
-	delete(r.Header, "Trailer")
 }
 
 // describeFraming moves HTTP/1's framing from the header to the fields for it.
-func describeFraming(r *http.Response, unknownLength bool) {
-	if _, chunked := r.Header["Transfer-Encoding"]; chunked && unknownLength {
-		r.TransferEncoding = []string{"chunked"}
-		delete(r.Header, "Content-Length")
+func (b *standardBody) describeFraming() {
+	r, unknownLength := &b.standard, b.length == codec.UnknownLength
+	if _, chunked := r.Header["Transfer-Encoding"]; chunked {
+		delete(r.Header, "Transfer-Encoding")
+		if unknownLength {
+			r.TransferEncoding = []string{"chunked"}
+			delete(r.Header, "Content-Length")
+		}
 	}
-	delete(r.Header, "Transfer-Encoding")
 	connection := r.Header["Connection"]
 	r.Close = httpguts.HeaderValuesContainsToken(connection, "close")
 	if r.Close && r.ProtoMinor > 0 {
 		delete(r.Header, "Connection")
 	}
-	r.Close = r.Close || unknownLength && r.TransferEncoding == nil ||
+	r.Close = r.Close || unknownLength && !b.decoded && r.TransferEncoding == nil ||
 		r.ProtoMinor == 0 && !httpguts.HeaderValuesContainsToken(connection, "keep-alive")
 }
 
@@ -83,8 +91,8 @@ func (b *standardBody) Read(p []byte) (int, error) {
 		if err = standardError(b.standard.Request.Context(), err); err == io.EOF { //nolint:errorlint // it would pass for the body's end
 			err = io.ErrUnexpectedEOF
 		}
-	case b.shown.Trailer != Header{}:
-		maps.Copy(b.trailer(), http.Header(codec.Map(b.shown.Trailer.list)))
+	case b.response.Trailer != Header{}:
+		maps.Copy(b.trailer(), http.Header(codec.Map(b.response.Trailer.list)))
 	}
 	return n, err
 }

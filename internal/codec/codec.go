@@ -69,9 +69,7 @@ type Response struct {
 func Map(headers ...field.List) textproto.MIMEHeader {
 	count := 0
 	for _, h := range headers {
-		for range h.All() {
-			count++
-		}
+		count += h.Lines()
 	}
 	fields := make(textproto.MIMEHeader, count)
 	values := make([]string, 0, count) // one array serves every name that occurs once

@@ -80,6 +80,10 @@ func (h List) All() iter.Seq2[string, string] {
 // Size returns about the bytes that the fields take.
 func (h List) Size() int { return len(h.text) }
 
+// Lines returns the number of fields without parsing them. It is exact unless a
+// program has added an irregular one.
+func (h List) Lines() int { return strings.Count(h.text, "\n") }
+
 // Add appends a field, keeping any others of that name.
 func (h *List) Add(name, value string) {
 	field := Builder{Lines: make([]byte, 0, 256)}.Append(name, value)

@@ -57,6 +57,8 @@ const (
 // Parser reads one response after each Reset. It holds a buffer only while it
 // has part of a head or of a trailer.
 type Parser struct {
+	Memo *Memo // optional; Reset keeps it
+
 	head    codec.Response
 	trailer field.List
 	partial *buffer.Buffer // the section so far
@@ -83,7 +85,7 @@ func (p *Parser) Reset(r *codec.Request, maxHeadBytes int64) {
 		maxHeadBytes = math.MaxInt64
 	}
 	p.dropPartial()
-	*p = Parser{}
+	*p = Parser{Memo: p.Memo}
 	p.state = inHead
 	p.maxSection, p.allowance = maxHeadBytes, maxHeadBytes
 	p.reusable = !r.Close
@@ -262,7 +264,7 @@ func (p *Parser) readSection(in []byte, f *framing) (rest []byte, whole bool, er
 	if had < earlyBytes || hasEmptyLine(section[had-len("\n\r"):]) {
 		var after []byte
 		if p.state == inHead {
-			after, err = parseHead(section, &p.head, f)
+			after, err = p.Memo.parseHead(section, &p.head, f)
 		} else {
 			p.trailer, after, err = parseFields(section, f)
 		}

@@ -3,6 +3,7 @@ package wire
 import (
 	"errors"
 	"io"
+	"sync"
 
 	"github.com/asynchttp/asynchttp/internal/buffer"
 	"github.com/asynchttp/asynchttp/internal/clock"
@@ -18,7 +19,7 @@ type http1Receiver struct {
 	// One read may hold several responses. input is what lies beyond the last one
 	// that ended. It and scratch last for one turn.
 	input   []byte
-	scratch *buffer.Buffer
+	scratch *scratch
 
 	sized      bool // the body's length is known, so it arrives unframed
 	answered   bool // the response is complete
@@ -32,19 +33,28 @@ func (r *http1Receiver) reset(req *codec.Request, maxHeaderBytes int64) {
 	r.sized, r.answered = false, false
 }
 
+// scratch is what a turn borrows for reading, so that a waiting connection holds none of it.
+type scratch struct {
+	memo  http1.Memo
+	bytes []byte
+}
+
+var scratches = sync.Pool{New: func() any { return &scratch{bytes: make([]byte, readSize)} }}
+
 func (r *http1Receiver) borrowScratch() []byte {
 	if r.scratch == nil {
-		r.scratch = buffer.Get(readSize)
+		r.scratch = scratches.Get().(*scratch)
+		r.parser.Memo = &r.scratch.memo
 	}
-	return r.scratch.B[:readSize]
+	return r.scratch.bytes
 }
 
 // dropInput ends a turn.
 func (r *http1Receiver) dropInput() {
 	if r.scratch != nil {
-		buffer.Put(r.scratch)
+		scratches.Put(r.scratch)
 	}
-	r.input, r.scratch = nil, nil
+	r.input, r.scratch, r.parser.Memo = nil, nil, nil
 }
 
 // receive reads until the session would block, the consumer falls behind, or the

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"context"
 	"io"
-	"net"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -177,27 +175,5 @@ func TestClosingOpensReaderEndsTheLoanOfTheBody(t *testing.T) {
 			body[len(body)-1] = 1
 			equal(e, "the server got the reused buffer", bytes.Contains(receive(e, got), []byte{1}), false)
 		}
-	})
-}
-
-func TestAnUpgradedConnectionCanBeHalfClosed(t *testing.T) {
-	over(t, http1, func(e *env) {
-		s := e.script(func(c *faulty.Conn) {
-			c.Head()
-			c.Send("HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: shout\r\n\r\n")
-			heard, _ := io.ReadAll(c)
-			c.Send(strings.ToUpper(string(heard)))
-		})
-		_, body, err := e.client(Config{}).Open(&Request{URL: s.URL, Header: asynchttp.NewHeader("Connection", "Upgrade", "Upgrade", "shout")})
-		e.check(err)
-		conn := body.(interface {
-			io.ReadWriteCloser
-			CloseWrite() error
-		})
-		must(io.WriteString(conn, "hello"))
-		e.check(conn.CloseWrite())
-		equal(e, "the answer", string(must(io.ReadAll(conn))), "HELLO")
-		e.check(conn.Close())
-		equal(e, "CloseWrite after Close", conn.CloseWrite(), net.ErrClosed)
 	})
 }

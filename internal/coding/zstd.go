@@ -2,6 +2,7 @@ package coding
 
 import (
 	"bufio"
+	"errors"
 	"io"
 
 	"github.com/klauspost/compress/zstd"
@@ -59,15 +60,12 @@ func (f *zstdFrame) start(in *bufio.Reader) error {
 			return err
 		}
 		arrived, _ := in.Peek(in.Buffered())
-		switch err := f.header.Decode(arrived); err { //nolint:errorlint // never wrapped
-		case io.ErrUnexpectedEOF:
-			size = len(arrived) + 1
-		case nil:
+		err = f.header.Decode(arrived)
+		if !errors.Is(err, io.ErrUnexpectedEOF) {
 			f.in, f.left, f.hasNext = in, int64(f.header.HeaderSize)+int64(f.header.SkippableSize), !f.header.Skippable
-			return nil
-		default:
 			return err
 		}
+		size = len(arrived) + 1
 	}
 }
 

@@ -46,16 +46,16 @@ func (p *http2Peer) sent(err error) {
 	synctest.Wait()
 }
 
-// ok sends the head of a 200.
-func (p *http2Peer) ok(id uint32, end bool) {
-	p.sent(p.WriteHeaders(http2.HeadersFrameParam{StreamID: id, BlockFragment: []byte{0x88}, EndHeaders: true, EndStream: end}))
+// ok sends the head of a 200 on the first stream.
+func (p *http2Peer) ok(end bool) {
+	p.sent(p.WriteHeaders(http2.HeadersFrameParam{StreamID: 1, BlockFragment: []byte{0x88}, EndHeaders: true, EndStream: end}))
 }
 
 func TestAQuietStreamGetsOnePingForEachHeadOrData(t *testing.T) {
 	inRig(t, multiplexed, func(r *rig) {
 		x := r.start(get())
 		p := r.acceptHTTP2()
-		for _, speak := range []func(){func() {}, func() { p.ok(1, false) }, func() { p.sent(p.WriteData(1, false, []byte("x"))) }} {
+		for _, speak := range []func(){func() {}, func() { p.ok(false) }, func() { p.sent(p.WriteData(1, false, []byte("x"))) }} {
 			speak()
 			quietSince := time.Now()
 			equal(r, "the silence before a PING", (<-p.pings).Sub(quietSince), pingAfter)
@@ -73,7 +73,7 @@ func TestAnUnansweredPingRetiresTheConnectionAndFailsNoStream(t *testing.T) {
 		p := r.acceptHTTP2()
 		time.Sleep(time.Hour)
 		equal(r, "PINGs", len(p.pings), 1)
-		p.ok(1, true)
+		p.ok(true)
 		x.endsIn(nil, time.Hour)
 		synctest.Wait()
 		equal(r, "idle connections", r.manager.Pool.Stats().Idle, 0)
@@ -98,7 +98,7 @@ func TestHTTP1RequiredIsReportedOnlyForAnUnprocessedRequest(t *testing.T) {
 		"RST_STREAM": {func(p *http2Peer) error { return p.WriteRSTStream(1, http2.ErrCodeHTTP11Required) }, true},
 		"GOAWAY":     {func(p *http2Peer) error { return p.WriteGoAway(0, http2.ErrCodeHTTP11Required, nil) }, true},
 		"after a head": {func(p *http2Peer) error {
-			p.ok(1, false)
+			p.ok(false)
 			return p.WriteRSTStream(1, http2.ErrCodeHTTP11Required)
 		}, false},
 	} {
@@ -130,7 +130,7 @@ func TestWhoeverEndsAnUploadAfterAnEarlySuccessDecidesTheOutcome(t *testing.T) {
 			x.StallTimeout = time.Minute
 			r.start(x)
 			p := r.acceptHTTP2()
-			p.ok(1, true)
+			p.ok(true)
 			equal(r, "Answered was called", x.answered, true)
 			time.Sleep(pause)
 			tc.end(p, x)

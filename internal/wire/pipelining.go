@@ -41,7 +41,7 @@ func (p *Pipelining) Allows(route *connmgr.Route, req *codec.Request) bool {
 	switch req.Method {
 	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace:
 		return req.Length == 0 && !req.Upgrade && !req.Close && !route.Forwarded() &&
-			!(p.anyDrops.Load() && p.keepsDropping(clock.Now(), *route))
+			(!p.anyDrops.Load() || !p.keepsDropping(clock.Now(), *route))
 	}
 	return false
 }

@@ -15,6 +15,8 @@ type sample struct {
 	MaxRate       float64 // that a search found, in so many trials
 	Trials        int64
 	RSS, Heap     uint64 // peak bytes; only Go children report a heap, and Allocs with it
+
+	Figures map[string]float64 // that belong to one row; see figure
 }
 
 // metric is a figure that a sample gives, or NaN where it has none.
@@ -40,6 +42,16 @@ var (
 		return math.Round(10*float64(s.Allocs)/known(s.Requests)) / 10
 	}}
 )
+
+// figure returns the metric that a measurement has put in Figures under name.
+func figure(name string) metric {
+	return metric{name, func(s sample) float64 {
+		if value, ok := s.Figures[name]; ok {
+			return value
+		}
+		return math.NaN()
+	}}
+}
 
 func known[N ~int64 | uint64](n N) float64 {
 	if n == 0 {

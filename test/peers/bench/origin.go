@@ -26,6 +26,7 @@ func runOrigin(spec string) error {
 	mux.HandleFunc("/sink", serveSink)
 	mux.HandleFunc("/drip/{size}", serveDrip)
 	mux.Handle("/limited", new(turnstile))
+	new(backends).register(mux)
 	mux.Handle("/crowd", &barrier{open: make(chan struct{})})
 
 	failed := make(chan error)

@@ -54,6 +54,7 @@ func (r *report) add(row row, rs results) {
 
 func (r *report) figures(row row, rs results) {
 	peers := slices.DeleteFunc(slices.Clone(yardsticks), func(name string) bool { return rs[name] == nil })
+	columns := slices.Concat(columns, row.columns)
 	headings := []string{"Client", "Rounds"}
 	for _, m := range columns {
 		headings = append(headings, m.name)

@@ -10,7 +10,8 @@ type row struct {
 	name, title string
 	cells       []cell
 	targets     []target
-	maxRounds   int // for slow rows whose figure hardly varies
+	columns     []metric // beyond the usual ones
+	maxRounds   int      // for slow rows whose figure hardly varies
 }
 
 // cell is a client under a workload. Its name is unique in its row.
@@ -20,7 +21,7 @@ type cell struct {
 }
 
 func table() []row {
-	return slices.Concat(http1Rows(), resourceRows(), featureRows(), apiRows(), http2Rows(), batchedRows(), wideRows(), scalingRows(), loadRows())
+	return slices.Concat(http1Rows(), resourceRows(), featureRows(), apiRows(), http2Rows(), batchedRows(), wideRows(), scalingRows(), balanceRows(), leaseRows(), loadRows())
 }
 
 func findCell(rowName, cellName string) (cell, error) {

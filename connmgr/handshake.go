@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strconv"
 	"strings"
-	"time"
 
 	"golang.org/x/net/http/httpguts"
 
@@ -99,20 +97,7 @@ func (d *dial) refused(refusal *tunnel.Refusal) error {
 			return errStartOver
 		}
 	}
-	return &fault.ProxyError{Proxy: d.route.Proxy.Addr(), Status: refusal.Status, Reason: refusal.Reason, RetryAfter: RetryAfter(refusal.Header)}
-}
-
-// RetryAfter returns the wait that a refusal asks for, in seconds or by a date
-// (RFC 9110, section 10.2.3), or 0.
-func RetryAfter(refusal field.List) time.Duration {
-	value := refusal.Get("Retry-After")
-	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
-		return time.Duration(seconds) * time.Second
-	}
-	if date, err := http.ParseTime(value); err == nil {
-		return max(0, time.Until(date))
-	}
-	return 0
+	return &fault.ProxyError{Proxy: d.route.Proxy.Addr(), Status: refusal.Status, Reason: refusal.Reason, RetryAfter: field.RetryAfter(refusal.Header)}
 }
 
 func (d *dial) secureOrigin(conn *reactor.Conn) error {

@@ -8,9 +8,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/asynchttp/asynchttp/connmgr"
 	"github.com/asynchttp/asynchttp/internal/clock"
 	"github.com/asynchttp/asynchttp/internal/fault"
+	"github.com/asynchttp/asynchttp/internal/field"
 	"github.com/asynchttp/asynchttp/internal/location"
 )
 
@@ -216,7 +216,7 @@ type rated struct {
 
 func (r *rated) Head(head *Head) error {
 	if head.Status == http.StatusTooManyRequests {
-		if wait := connmgr.RetryAfter(head.Header); wait > 0 {
+		if wait := field.RetryAfter(head.Header); wait > 0 {
 			r.layer.pause(r.req.URL.Origin, wait)
 		}
 	}

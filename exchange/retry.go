@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/asynchttp/asynchttp/connmgr"
 	"github.com/asynchttp/asynchttp/internal/clock"
 	"github.com/asynchttp/asynchttp/internal/fault"
 	"github.com/asynchttp/asynchttp/internal/field"
@@ -206,7 +205,7 @@ func (r *retrying) retry(asked time.Duration) sendAgain {
 // askedWait returns the Retry-After of a response or of a refused tunnel, or 0.
 func askedWait(result *Result) time.Duration {
 	if result.Head != nil {
-		return connmgr.RetryAfter(result.Head.Header)
+		return field.RetryAfter(result.Head.Header)
 	}
 	if refusal, ok := errors.AsType[*fault.ProxyError](result.Err); ok {
 		return refusal.RetryAfter

@@ -13,19 +13,18 @@ import (
 )
 
 func TestAnAttemptIsObservedBeforeItsEndGoesUp(t *testing.T) {
-	var seen string
+	var seen chan string
 	onLayer(t, Observing(func(req *Request, r *Result) {
-		time.Sleep(time.Minute)
-		seen = fmt.Sprint(req.Method, " ", r.Head.Status, r.Timing.Attempts, r.Timing.Total, r.Received, r.Err)
+		seen <- fmt.Sprint(req.Method, " ", r.Head.Status, r.Timing.Attempts, r.Timing.Total, r.Received, r.Err)
 	}, nil), func(r *rig) {
+		seen = make(chan string)
 		o := r.get("http://a.test/")
 		time.Sleep(time.Second)
 		r.next().reply(200, "ok")
 		synctest.Wait()
 		expect(r, "ends while the hook runs", o.ends, 0)
-		time.Sleep(time.Minute)
+		expect(r, "seen", <-seen, "GET 200 1 1s 2 <nil>")
 		o.is(200, "ok")
-		expect(r, "seen", seen, "GET 200 1 1s 2 <nil>")
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"net/http/httptrace"
@@ -135,17 +136,22 @@ func TestEveryWayToSendIsTraced(t *testing.T) {
 }
 
 func TestABodyPastTheLimitLeavesItsFirstPartInTheError(t *testing.T) {
-	content := patterned(5000)
 	over(t, all, func(e *env) {
-		c := e.client(Config{MaxBodyBytes: 1000})
-		for _, o := range []*origin{
-			e.announcing(len(content), content),
-			e.serve(func(w http.ResponseWriter, _ *http.Request) { flush(w, string(content)) }),
-		} {
-			// Of an announced body, only what comes with or soon after the head is kept.
-			got := e.fails(c.Execute(&Request{URL: o.URL}), asynchttp.ErrBodyTooLarge).Response
-			announced := got.Header.Get("Content-Length") != ""
-			equal(e, "the first part", bytes.Equal(got.Body, content[:1000]) || announced && bytes.HasPrefix(content[:1000], got.Body), true)
+		f := e.client(Config{MaxBodyBytes: 1000}).Execute(&Request{URL: e.serve(site).URL + "/bytes?n=50000"})
+		equal(e, "the first part", bytes.Equal(e.fails(f, asynchttp.ErrBodyTooLarge).Response.Body, patterned(1000)), true)
+	})
+}
+
+func TestABodyAnnouncedAsTooLargeLeavesWhatComesPromptly(t *testing.T) {
+	inBubble(t, func(e *env) {
+		for prompt, kept := range map[int]int{0: 0, 10: 10, 1 << 20: 64 << 10} {
+			c := e.clientOn(mock(func(req *http.Request) (*http.Response, error) {
+				rest := readerFunc(func([]byte) (int, error) { <-req.Context().Done(); return 0, req.Context().Err() })
+				body := io.NopCloser(io.MultiReader(bytes.NewReader(patterned(prompt)), rest))
+				return &http.Response{StatusCode: 200, ContentLength: 1 << 30, Body: body}, nil
+			}), Config{})
+			got := e.fails(c.Execute(&Request{URL: "http://a.test"}), asynchttp.ErrBodyTooLarge).Response
+			equal(e, "the first part", bytes.Equal(got.Body, patterned(kept)), true)
 		}
 	})
 }

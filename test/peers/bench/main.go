@@ -20,6 +20,7 @@
 //	apt-get install nghttp2-client wrk hey default-jdk-headless libhttpasyncclient-java
 //	go install github.com/tsenart/vegeta/v12@v12.13.0
 //	go install github.com/codesenberg/bombardier@v1.2.6
+//	micromamba install -c conda-forge k6
 //
 // The exit status is 1 if a request failed. A missed target does not change it.
 package main

@@ -24,17 +24,13 @@ func (e *engine) decodeBody(response *asynchttp.Response) goja.Value {
 	return e.vm.ToValue(string(body))
 }
 
-// parseJSON does what JSON.parse does with a valid document, several times faster.
+// parseJSON is JSON.parse for a valid document, but decodes only what is then read.
 func (e *engine) parseJSON(document string) goja.Value { return e.fromJSON(gjson.Parse(document)) }
 
 func (e *engine) fromJSON(value gjson.Result) goja.Value {
 	switch {
 	case value.IsObject():
-		object := e.vm.NewObject()
-		for name, member := range value.ForEach { // defined rather than set, so that "__proto__" is only a name
-			must(object.DefineDataProperty(name.Str, e.fromJSON(member), goja.FLAG_TRUE, goja.FLAG_TRUE, goja.FLAG_TRUE))
-		}
-		return object
+		return e.vm.NewDynamicObject(&lazyObject{engine: e, raw: value.Raw})
 	case value.IsArray():
 		var elements []any
 		for _, element := range value.ForEach {

@@ -168,11 +168,12 @@ func TestNoRunLeavesAnythingForTheNext(t *testing.T) {
 
 func TestSharingAnEngineTakesNothingFromOrdinaryScripts(t *testing.T) {
 	for source, want := range map[string]string{
-		`token = 1; client.test("a", () => client.log(token))`:                                              "1 | a: <nil>",
-		`Date.prototype.year = function() { return this.getUTCFullYear() }; client.log(new Date(0).year())`: "1970",
-		`class E extends Error { constructor() { super("m"); this.name = "E" } }; client.log("" + new E)`:   "E: m",
-		`const seen = {}; seen["constructor"] = 1; seen.toString = () => "s"; client.log("" + seen, seen)`:  `s {"constructor":1}`,
-		`response.body.items.pop(); client.log(response.body.items.length)`:                                 "1",
+		`token = 1; client.test("a", () => client.log(token))`:                                                                                                "1 | a: <nil>",
+		`Date.prototype.year = function() { return this.getUTCFullYear() }; client.log(new Date(0).year())`:                                                   "1970",
+		`class E extends Error { constructor() { super("m"); this.name = "E" } }; client.log("" + new E)`:                                                     "E: m",
+		`const seen = {}; seen["constructor"] = 1; seen.toString = () => "s"; client.log("" + seen, seen)`:                                                    `s {"constructor":1}`,
+		`const b = response.body; b.items[0].id = 5; delete b.token; b.n = 1; client.log(b.items === b.items, {...b}.items[0], "token" in b, Object.keys(b))`: `true {"id":5,"price":2.5} false ["__proto__","x-y","items","n"]`,
+		`response.body.items.pop(); client.log(response.body.items.length)`:                                                                                   "1",
 	} {
 		if got := play(t, source, newCall(reply)); got != want {
 			t.Errorf("%s\n got %s\nwant %s", source, got, want)

@@ -11,10 +11,10 @@ import (
 )
 
 // outside matches the variables that are read from the process or from a .env file.
-var outside = regexp.MustCompile(`^\$(?:env\.|processEnv\s+|(dotenv)\s+)(%?)(.+)$`)
+var outside = regexp.MustCompile(`^\$(?:env\.|processEnv\s+|(dotenv)\s+)(%?)([^$%].*)$`)
 
 func isBuiltin(name string) bool {
-	if name[0] != '$' {
+	if !strings.HasPrefix(name, "$") {
 		return false
 	}
 	_, err := generator(name)

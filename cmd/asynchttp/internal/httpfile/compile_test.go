@@ -172,6 +172,7 @@ func TestWhatCannotRunIsAnErrorWithItsLine(t *testing.T) {
 		"h/\nAuthorization: Digest user secret":                   ":2: this kind of authorization",
 		"h/\nA: {{nope}}":                                         ":2: {{nope}} is not defined",
 		"@a = {{b}}\n@b = {{a}}\nh/{{a}}":                         ":2: {{a}} is defined in terms of itself",
+		"h/{{%}}":                                                 ":1: {{}} is not defined",
 		"h/{{a":                                                   ":1: {{ is not followed",
 		"h/{{$aadToken}}":                                         ":1: {{$aadToken}} is not supported",
 		"h/{{$randomInt 5 5}}":                                    ":1: {{$randomInt 5 5}} needs",

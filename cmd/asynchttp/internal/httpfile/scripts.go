@@ -107,7 +107,7 @@ func (c *compiler) scriptMaySet(name string) bool {
 		_, setAnywhere := c.globals[name]
 		return setAnywhere || setInTime(name)
 	}
-	if name[0] == '$' || strings.Contains(name, ".response.") {
+	if strings.HasPrefix(name, "$") || strings.Contains(name, ".response.") {
 		return false
 	}
 	return setInTime(name) || setInTime(variable) || setInTime(script.AnyName)

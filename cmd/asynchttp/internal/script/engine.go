@@ -90,6 +90,8 @@ func newEngine() *engine {
 	for name, value := range e.api() {
 		must(e.globals.builtin.Set(name, value))
 	}
+	e.addGenerators()
+	e.addDocumentMethods()
 	global := e.vm.NewDynamicObject(&e.globals)
 	must(e.globals.builtin.Set("globalThis", global))
 	e.vm.SetGlobalObject(global)

@@ -24,7 +24,6 @@ func (e *engine) helpers() members {
 		text, _ := charmap.ISO8859_1.NewDecoder().Bytes(e.decode(fromBase64, args)) // every byte is a character
 		return e.vm.ToValue(string(text))
 	})
-	e.addGenerators()
 	return members{"crypto": e.crypto(), "btoa": btoa, "atob": atob, "Window": e.object(members{"btoa": btoa, "atob": atob})}
 }
 

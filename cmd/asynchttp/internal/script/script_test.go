@@ -87,6 +87,16 @@ func TestScriptsHaveTheEditorsObjects(t *testing.T) {
 	}
 }
 
+func TestAPageCanBeSearchedAsADocument(t *testing.T) {
+	page := &asynchttp.Response{Body: []byte(`<FORM id=f><input value="a&amp;b" name=csrf><p class="x y">one <b>two</b></form><input>`)}
+	got := play(t, `const page = response.body, form = page.getElementById("f")
+		client.log(page.getElementsByName("csrf")[0].getAttribute("value"), form.getElementsByClassName("y")[0].textContent,
+			page.getElementsByTagName("INPUT").length, form.tagName, form.getAttribute("none"), page.getElementById("none"))`, newCall(page))
+	if got != "a&b one two 2 form null null" {
+		t.Error(got)
+	}
+}
+
 func TestVariablesKeepTheirTypesAndNothingIsNotAValue(t *testing.T) {
 	call := newCall(reply)
 	play(t, `const g = client.global

@@ -21,6 +21,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/asynchttp/asynchttp/cmd/asynchttp/internal/describe"
+	"github.com/asynchttp/asynchttp/cmd/asynchttp/internal/input"
 )
 
 // exitStatus is how the process ends. As an error, it is one that the summary
@@ -98,6 +99,9 @@ var foreignFlags = map[string]string{
 func explainFlag(command *cobra.Command, err error) error {
 	if !command.HasParent() {
 		return errNoCommand
+	}
+	if command.Flags().Arg(0) == "curl" { // whose flags these are
+		return fmt.Errorf("the argument %w", input.ErrCurl)
 	}
 	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
 		return fmt.Errorf("%s %q: %w", flagName(invalid.GetFlag()), invalid.GetValue(), invalid.Unwrap())

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"strings"
 
 	"github.com/asynchttp/asynchttp/cmd/asynchttp/internal/input"
 )

@@ -22,15 +22,16 @@ type entry struct {
 	Request struct {
 		Method, URL string
 		Headers     []input.Field
-		BodySize    float64
 		PostData    *postData
 	}
 	Response struct {
-		Status  int
 		Headers []input.Field
 		Content struct{ MimeType string }
 	}
 	ResourceType string `json:"_resourceType"` // Chromium's
+
+	// Tools write these numbers in several ways.
+	status, bodySize int64
 }
 
 type postData struct {
@@ -51,6 +52,7 @@ func (im *Import) readHAR(text input.Text, keepAssets bool) error {
 	for _, raw := range entries.ForEach {
 		var e entry
 		err := json.Unmarshal([]byte(raw.Raw), &e)
+		e.status, e.bodySize = raw.Get("response.status").Int(), raw.Get("request.bodySize").Int()
 		switch {
 		case err != nil:
 			err = errors.New("this entry does not have the shape of a HAR file's")
@@ -92,7 +94,7 @@ func (im *Import) noteHosts() {
 // isHTTP tells requests from data:, blob:, ws: and browsers' own schemes.
 func (e *entry) isHTTP() bool {
 	scheme, _, _ := strings.Cut(strings.ToLower(e.Request.URL), ":")
-	return (scheme == "http" || scheme == "https" || scheme == "") && e.Response.Status != 101
+	return (scheme == "http" || scheme == "https" || scheme == "") && e.status != 101
 }
 
 var (
@@ -130,7 +132,7 @@ func (im *Import) addEntry(e *entry, served map[string]bool) (err error) {
 		}
 		d.Header = append(d.Header, field)
 	}
-	switch status := e.Response.Status; {
+	switch status := e.status; {
 	case status >= 300 && status < 400 && status != 304: // the next request is an entry of its own
 		d.Directives = []string{"no-redirect"}
 	case status >= 400:
@@ -139,7 +141,7 @@ func (im *Import) addEntry(e *entry, served map[string]bool) (err error) {
 	if err := e.addBody(&d); err != nil {
 		return err
 	}
-	if d.Body == nil && e.Request.BodySize > 0 {
+	if d.Body == nil && e.bodySize > 0 {
 		d.Notes = append(d.Notes, "The recording lacks this request's body.")
 		im.note("the recording lacks a request's body; a comment marks the place")
 	}

@@ -11,7 +11,7 @@ import (
 
 // These name the things that people bring, and that hold no requests to send as they are.
 var (
-	ErrCurl    = errors.New("is a curl command; make a .http file of it with: asynchttp import")
+	ErrCurl    = errors.New("is a curl command; to make a .http file of it, paste it into: asynchttp import -")
 	ErrHAR     = errors.New("is a HAR file; make a .http file of it with: asynchttp import")
 	errPostman = errors.New("is a Postman collection, which cannot be read; export its requests as curl commands for: asynchttp import")
 	errOpenAPI = errors.New("is an OpenAPI description, not requests; write those that you want as a .http file")

@@ -134,8 +134,9 @@ func TestBadTargetsNameTheirLineAndNoSecret(t *testing.T) {
 		`{"url":"http://a.test/{{$uuid}}"}`:                 "f:1: only .http files",
 		"[\n{\"url\":\"http://a.test/\"},\n7]":              "f:3: a target cannot be a JSON number",
 		"[\n{\"url\":\"http://a.test/\"}\n{}]":              "f:3: the JSON is malformed",
-		"[]":                                                "f holds no requests",
-		"\n{\n":                                             "f:2: unexpected EOF",
+		"{\"url\":\"http://a.test/\"}\n{\"uri\":1}":         `f:2: "uri" would not be sent`,
+		"[]":    "f holds no requests",
+		"\n{\n": "f:2: unexpected EOF",
 	})
 }
 

@@ -90,10 +90,11 @@ func JSONTargets(text Text) ([]Target, error) {
 		if rest == "" {
 			break
 		}
-		at := lines.At(len(text.Content) - len(rest))
+		start := len(text.Content) - len(rest)
+		at := lines.At(start)
 		target, err := jsonTarget(decoder)
 		if err == nil {
-			err = checkKeys(gjson.Parse(rest), target)
+			err = checkKeys(gjson.Parse(text.Content[start:decoder.InputOffset()]), target)
 		}
 		if err != nil {
 			return nil, at.Errorf("%w", err)

@@ -161,7 +161,7 @@ func (p *printer) explain(err error) string {
 	if status, ok := errors.AsType[*load.StatusError](err); ok {
 		return fmt.Sprintf("unexpected status %d; # @expect %[1]d in a .http file would accept it", status.Status)
 	}
-	return p.mask.text(strings.TrimPrefix(err.Error(), "load: "))
+	return p.mask.text(describe.Cause(err))
 }
 
 // The most bytes that are shown of a body and of a value, unless everything is.

@@ -52,7 +52,8 @@ var ownSyntax = regexp.MustCompile(`\{\{(?:\s*\$\w|"\{\{"\}\})`)
 // compileBodyFlag leaves a body as it is unless it names one of our variables,
 // since a file that is sent may be another program's template.
 func (c *compiler) compileBodyFlag(body []byte, kind mediaType) error {
-	if !c.usesKnownVariable(body) && !(utf8.Valid(body) && ownSyntax.Match(body)) {
+	isTemplate := c.usesKnownVariable(body) || utf8.Valid(body) && ownSyntax.Match(body)
+	if !isTemplate {
 		c.step.Request.Body = body
 		return nil
 	}

@@ -153,7 +153,7 @@ func TestWhatCannotRunIsAnErrorWithItsLine(t *testing.T) {
 		"GRAPHQL http://h/":                                       ":1: a GraphQL request needs a query",
 		"WEBSOCKET ws://h/":                                       ":1: websocket is not supported",
 		"h/{{$dotenv KEY}}":                                       ":1: {{$dotenv KEY}} needs a .env file",
-		"# @nmae a\nh/":                                           ":1: @nmae is not a directive; did you mean @name?",
+		"# @ocne a\nh/":                                           ":1: @ocne is not a directive; did you mean @once?",
 		"# @noRedirect\nh/":                                       ":1: @noRedirect is not a directive; did you mean @no-redirect?",
 		"# @disabled\nh/":                                         ":1: @disabled is not supported",
 		"GET":                                                     `:1: expected "METHOD URL"`,

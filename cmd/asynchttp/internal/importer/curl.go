@@ -51,7 +51,7 @@ func (im *Import) addCurl(words []string) error {
 	if err != nil { // its text could quote a secret
 		return errors.New("an option of curl's is malformed, or lacks its value")
 	}
-	urls := append(c.urls, flags.Args()...)
+	urls := slices.Concat(c.urls, flags.Args())
 	if len(urls) == 0 {
 		return errors.New("the curl command has no URL")
 	}

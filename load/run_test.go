@@ -233,7 +233,9 @@ func TestProgressDescribesTheTimeSinceTheLastCall(t *testing.T) {
 		Requests: []Step{get(serve(t, answer).url)}, Concurrency: 2, Duration: time.Minute, ProgressEvery: 5 * time.Millisecond,
 		OnProgress: func(p Progress) {
 			ended := p.Requests.OK - last.Requests.OK
-			equal(t, "rps", p.RPS, float64(ended)/(p.Elapsed-last.Elapsed).Seconds())
+			if p.Elapsed > last.Elapsed { // the clock of Windows is coarse
+				equal(t, "rps", p.RPS, float64(ended)/(p.Elapsed-last.Elapsed).Seconds())
+			}
 			equal(t, "has latency", p.P50 > 0 && p.P99 >= p.P50, ended > 0)
 			equal(t, "fraction", p.Fraction, p.Elapsed.Seconds()/60)
 			between(t, "in flight", int64(p.InFlight), 0, 2)

@@ -24,7 +24,7 @@ func (e *env) countingLookups(cache time.Duration) (*Client, *atomic.Int32) {
 func TestALookupServesNewConnectionsForTheTimeOfDNSCache(t *testing.T) {
 	over(t, onReactor, func(e *env) {
 		url := named(e.serve(site).URL, "a.test")
-		for cache, want := range map[time.Duration]int32{time.Hour: 1, time.Nanosecond: 5, -1: 5} {
+		for cache, want := range map[time.Duration]int32{time.Hour: 1, -1: 5} {
 			c, lookups := e.countingLookups(cache)
 			for range 5 {
 				e.get(c, url)

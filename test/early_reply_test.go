@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"runtime"
 	"sync"
 	"testing"
 	"time"
@@ -56,6 +57,21 @@ func readAtOnce(*faulty.Conn) {}
 // beyondBuffers is more than the system holds between two loopback sockets.
 const beyondBuffers = 12 << 20
 
+// seesDelivery reports whether the client can tell that bytes still wait in its
+// socket's buffer. Only Linux and macOS say, but HTTP/2 has windows.
+func seesDelivery(tr transport) bool {
+	return tr.http2 || runtime.GOOS == "linux" || runtime.GOOS == "darwin"
+}
+
+// uploadSizes returns one that the system cannot hold and, if the client sees
+// what becomes of it, one that fits in its socket's buffer.
+func (e *env) uploadSizes() []int {
+	if seesDelivery(e.transport) {
+		return []int{beyondBuffers, 1 << 20}
+	}
+	return []int{beyondBuffers}
+}
+
 func TestAnUploadGoesOnAfterAnEarlySuccess(t *testing.T) {
 	want := patterned(beyondBuffers)
 	over(t, all, func(e *env) {
@@ -91,7 +107,7 @@ func TestAnUploadGoesOnHoweverTheEarlySuccessEnds(t *testing.T) {
 
 func TestAnEarlySuccessWaitsForAServerThatPauses(t *testing.T) {
 	over(t, all, func(e *env) {
-		for _, size := range []int{1 << 20, beyondBuffers} { // the first fits in our socket's buffer
+		for _, size := range e.uploadSizes() {
 			resume := make(chan struct{})
 			url, got := e.acceptsEarly(okReply, func(c *faulty.Conn) { c.Await(resume) })
 			c := e.client(Config{})
@@ -125,7 +141,11 @@ func TestAnEarlySuccessWaitsForASlowBodyReader(t *testing.T) {
 func TestCuttingAnUploadAfterAnEarlySuccessIsAnErrorWithTheResponse(t *testing.T) {
 	over(t, all, func(e *env) {
 		const stall = 500 * time.Millisecond // the reply must come within it
-		for _, req := range []Request{{BodyReader: e.blocked()}, {Body: make([]byte, beyondBuffers)}, {Body: make([]byte, 1<<20)}} {
+		requests := []Request{{BodyReader: e.blocked()}}
+		for _, size := range e.uploadSizes() {
+			requests = append(requests, Request{Body: make([]byte, size)})
+		}
+		for _, req := range requests {
 			req.URL, _ = e.acceptsEarly(okReply, (*faulty.Conn).Hang)
 			req.Method, req.Timeouts.Stall = "PUT", stall
 			failure := e.fails(e.client(Config{}).Execute(&req), asynchttp.ErrStallTimeout)

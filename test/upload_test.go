@@ -6,7 +6,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -89,9 +88,7 @@ func (l narrowListener) Accept() (net.Conn, error) {
 
 func TestAnUploadThatTheServerTakesSlowlyDoesNotStall(t *testing.T) {
 	const sips, sip = 12, 128 << 10 // all of it fits in the sender's socket buffer
-	// Only Linux and macOS show how much of that buffer has been delivered.
-	showsProgress := func(tr transport) bool { return tr.http2 || runtime.GOOS == "linux" || runtime.GOOS == "darwin" }
-	overAtOnce(t, showsProgress, func(e *env) {
+	overAtOnce(t, seesDelivery, func(e *env) {
 		o := e.serveOn(narrowListener{faulty.Listen(e, faulty.AnyPort)}, serverTLS(), func(_ http.ResponseWriter, r *http.Request) {
 			for range sips {
 				time.Sleep(must(time.ParseDuration(r.URL.RawQuery)))

@@ -15,7 +15,9 @@ const Never Time = math.MaxInt64
 
 // origin lies before the year 2000, where the clock of testing/synctest begins,
 // so that Now is positive in a program's tests too.
-var origin = time.Now().Add(-50 * 365 * 24 * time.Hour)
+// origin is set back so that no instant is 0, which stands for "not yet". The
+// clock of Windows can stand still for milliseconds.
+var origin = time.Now().Add(-1).Add(-50 * 365 * 24 * time.Hour)
 
 // Now returns the current instant.
 func Now() Time { return Time(time.Since(origin)) }

@@ -132,7 +132,7 @@ func TestRoundTripGivesTheNetworksErrorsAsOpErrors(t *testing.T) {
 func TestRoundTripGivesTLSErrorsBare(t *testing.T) {
 	over(t, encrypted, func(e *env) {
 		_, err := e.tripFails(e.client(Config{TLS: &tls.Config{RootCAs: x509.NewCertPool()}}), e.request("GET", e.serve(site).URL, nil))
-		causedBy[x509.UnknownAuthorityError](e, bare[*tls.CertificateVerificationError](e, err))
+		_ = causedBy[x509.UnknownAuthorityError](e, bare[*tls.CertificateVerificationError](e, err))
 
 		inClear := (&env{e.T, transports[0]}).serve(site)
 		_, err = (&http.Client{Transport: e.client(Config{})}).Get("https://" + inClear.Addr)

@@ -7,7 +7,6 @@ import (
 	"runtime"
 	"sync"
 	"testing"
-	"time"
 
 	"golang.org/x/net/http2"
 
@@ -54,8 +53,16 @@ func (e *env) acceptsEarly(reply string, then func(*faulty.Conn)) (url string, b
 
 func readAtOnce(*faulty.Conn) {}
 
-// beyondBuffers is more than the system holds between two loopback sockets.
-const beyondBuffers = 12 << 20
+// beyondBuffers is more than can be sent to a server that does not read: its
+// window, or what the system holds between two loopback sockets.
+func (e *env) beyondBuffers() int {
+	if e.http2 {
+		return 256 << 10
+	}
+	return len(largeUpload())
+}
+
+var largeUpload = sync.OnceValue(func() []byte { return patterned(6 << 20) })
 
 // seesDelivery reports whether the client can tell that bytes still wait in its
 // socket's buffer. Only Linux and macOS say, but HTTP/2 has windows.
@@ -67,14 +74,14 @@ func seesDelivery(tr transport) bool {
 // what becomes of it, one that fits in its socket's buffer.
 func (e *env) uploadSizes() []int {
 	if seesDelivery(e.transport) {
-		return []int{beyondBuffers, 1 << 20}
+		return []int{e.beyondBuffers(), 1 << 20}
 	}
-	return []int{beyondBuffers}
+	return []int{e.beyondBuffers()}
 }
 
 func TestAnUploadGoesOnAfterAnEarlySuccess(t *testing.T) {
-	want := patterned(beyondBuffers)
 	over(t, all, func(e *env) {
+		want := largeUpload()[:e.beyondBuffers()]
 		for _, req := range []Request{{Body: want}, {BodyReader: oneShot(bytes.NewReader(want))}, {Body: want, Header: expectContinue}} {
 			url, got := e.acceptsEarly(okReply, readAtOnce)
 			req.Method, req.URL = "PUT", url
@@ -85,7 +92,7 @@ func TestAnUploadGoesOnAfterAnEarlySuccess(t *testing.T) {
 }
 
 func TestAnUploadGoesOnHoweverTheEarlySuccessEnds(t *testing.T) {
-	want := patterned(beyondBuffers)
+	want := largeUpload()
 	halfClose := func(c *faulty.Conn) { _ = c.Conn.(interface{ CloseWrite() error }).CloseWrite() }
 	over(t, http1, func(e *env) {
 		for name, tc := range map[string]struct {
@@ -139,17 +146,19 @@ func TestAnEarlySuccessWaitsForASlowBodyReader(t *testing.T) {
 }
 
 func TestCuttingAnUploadAfterAnEarlySuccessIsAnErrorWithTheResponse(t *testing.T) {
-	over(t, all, func(e *env) {
-		const stall = 500 * time.Millisecond // the reply must come within it
+	overAtOnce(t, all, func(e *env) {
+		var futures []*Future
 		requests := []Request{{BodyReader: e.blocked()}}
 		for _, size := range e.uploadSizes() {
 			requests = append(requests, Request{Body: make([]byte, size)})
 		}
 		for _, req := range requests {
 			req.URL, _ = e.acceptsEarly(okReply, (*faulty.Conn).Hang)
-			req.Method, req.Timeouts.Stall = "PUT", stall
-			failure := e.fails(e.client(Config{}).Execute(&req), asynchttp.ErrStallTimeout)
-			equal(e, "StatusCode", failure.Response.StatusCode, 200)
+			req.Method, req.Timeouts.Stall = "PUT", 2*roomy
+			futures = append(futures, e.client(Config{}).Execute(&req))
+		}
+		for _, f := range futures {
+			equal(e, "StatusCode", e.fails(f, asynchttp.ErrStallTimeout).Response.StatusCode, 200)
 		}
 
 		url, _ := e.acceptsEarly(okReply, (*faulty.Conn).Hang)
@@ -181,7 +190,7 @@ func TestClosingOpensReaderEndsTheLoanOfTheBody(t *testing.T) {
 		for _, streamed := range []bool{false, true} {
 			replied := make(chan struct{})
 			url, got := e.acceptsEarly(okReply, func(c *faulty.Conn) { c.Await(replied) })
-			c, body := e.client(Config{}), make([]byte, 16<<20)
+			c, body := e.client(Config{}), make([]byte, e.beyondBuffers())
 			req := &Request{Method: "PUT", URL: url, Body: body}
 			if streamed {
 				req = &Request{Method: "PUT", URL: url, BodyReader: bytes.NewReader(body), ContentLength: int64(len(body))}

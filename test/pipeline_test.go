@@ -47,7 +47,7 @@ func answerPaths(c *faulty.Conn) {
 
 // warmPipeline returns a client whose one connection has had its first reply, and
 // is then served by script. Later connections answer each request with its path.
-func (e *env) warmPipeline(cfg Config, script faulty.Script) (*Client, *faulty.Server) {
+func (e *env) warmPipeline(script faulty.Script) (*Client, *faulty.Server) {
 	s := e.script(func(c *faulty.Conn) {
 		if c.Number == 1 {
 			answerPath(c)
@@ -55,7 +55,7 @@ func (e *env) warmPipeline(cfg Config, script faulty.Script) (*Client, *faulty.S
 		}
 		answerPaths(c)
 	})
-	c := e.client(cfg)
+	c := e.client(Config{})
 	e.get(c, s.URL)
 	return c, s
 }
@@ -87,15 +87,15 @@ func readHeads(c *faulty.Conn, n int) []*http.Request {
 // staysQuiet reports whether the client sends nothing for a moment.
 func staysQuiet(c *faulty.Conn) bool {
 	_ = c.SetReadDeadline(time.Now().Add(moment))
-	defer c.SetReadDeadline(time.Time{})
 	n, _ := c.Read(make([]byte, 1))
+	_ = c.SetReadDeadline(time.Time{})
 	return n == 0
 }
 
 func TestPipelinedRequestsGoBeforeTheirAnswersAndEachGetsItsOwn(t *testing.T) {
 	over(t, pipelined, func(e *env) {
 		for _, send := range []func(*faulty.Conn, string){(*faulty.Conn).Send, (*faulty.Conn).Trickle} {
-			c, s := e.warmPipeline(Config{}, func(c *faulty.Conn) {
+			c, s := e.warmPipeline(func(c *faulty.Conn) {
 				var replies strings.Builder
 				for _, req := range readHeads(c, pipelineDepth) {
 					replies.WriteString(pathReply(req))
@@ -187,7 +187,7 @@ func TestWhatAClosingConnectionLeavesUnansweredIsSentAgain(t *testing.T) {
 			"reset":  func(c *faulty.Conn, _ *http.Request) { c.Reset() },
 		} {
 			e.run(name, func(e *env) {
-				c, s := e.warmPipeline(Config{}, func(c *faulty.Conn) {
+				c, s := e.warmPipeline(func(c *faulty.Conn) {
 					heads := readHeads(c, pipelineDepth)
 					c.Send(pathReply(heads[0]))
 					end(c, heads[1])
@@ -231,7 +231,7 @@ func TestACancelOrATimeoutInAPipelineFailsOnlyItsOwnRequest(t *testing.T) {
 		for victim := range size {
 			for _, want := range []error{context.Canceled, asynchttp.ErrTotalTimeout, asynchttp.ErrAttemptTimeout} {
 				arrived, resume := make(chan struct{}), make(chan struct{})
-				c, s := e.warmPipeline(Config{}, func(c *faulty.Conn) {
+				c, s := e.warmPipeline(func(c *faulty.Conn) {
 					heads := readHeads(c, victim+1)
 					close(arrived)
 					c.Await(resume)
@@ -267,7 +267,7 @@ func TestACancelOrATimeoutInAPipelineFailsOnlyItsOwnRequest(t *testing.T) {
 func TestTimeSpentBehindAHungRequestFailsNoOther(t *testing.T) {
 	over(t, pipelined, func(e *env) {
 		for _, timeouts := range []Timeouts{{Head: moment}, {}} {
-			c, s := e.warmPipeline(Config{}, (*faulty.Conn).Hang)
+			c, s := e.warmPipeline((*faulty.Conn).Hang)
 			hung := c.Execute(&Request{URL: s.URL, Timeouts: timeouts})
 			e.eachGetsItsOwn(numbered(c, s.URL, 3))
 			hung.Cancel()
@@ -277,7 +277,7 @@ func TestTimeSpentBehindAHungRequestFailsNoOther(t *testing.T) {
 
 func TestAReaderThatStopsDoesNotHoldThePipelineForEver(t *testing.T) {
 	over(t, pipelined, func(e *env) {
-		const size = 64 << 20
+		const size = 16 << 20
 		o, c := e.serve(site), e.client(Config{})
 		e.get(c, o.URL)
 		_, body, err := c.Open(&Request{URL: o.URL + "/bytes?n=" + strconv.Itoa(size)})
@@ -292,7 +292,7 @@ func TestAReaderThatStopsDoesNotHoldThePipelineForEver(t *testing.T) {
 
 func TestAForgottenRequestNeverGetsALaterOnesAnswer(t *testing.T) {
 	over(t, pipelined, func(e *env) {
-		c, s := e.warmPipeline(Config{}, func(c *faulty.Conn) { c.Send(pathReply(readHeads(c, 2)[0])) })
+		c, s := e.warmPipeline(func(c *faulty.Conn) { c.Send(pathReply(readHeads(c, 2)[0])) })
 		futures := numbered(c, s.URL, 2)
 		e.succeeds(futures[0])
 		later := c.Execute(&Request{URL: s.URL + "/later"})

@@ -21,7 +21,7 @@ type cell struct {
 }
 
 func table() []row {
-	return slices.Concat(http1Rows(), resourceRows(), featureRows(), apiRows(), http2Rows(), batchedRows(), wideRows(), scalingRows(), balanceRows(), leaseRows(), loadRows(), flowRows())
+	return slices.Concat(http1Rows(), resourceRows(), featureRows(), apiRows(), http2Rows(), batchedRows(), wideRows(), scalingRows(), serviceRows(), balanceRows(), leaseRows(), loadRows(), flowRows())
 }
 
 func findCell(rowName, cellName string) (cell, error) {

@@ -46,6 +46,7 @@ const nginxSite = `
 		listen %[3]s backlog=4096 ssl http2;
 		%[4]s
 		location = /small { return 200 '%[5]s'; }
+		location = /cacheable { add_header Cache-Control s-maxage=3600; return 200 '%[5]s'; }
 		location = /headers { %[6]s return 200 '%[5]s'; }
 		location = /redirect { return 302 /small$is_args$args; }
 		location /chunk { ssi on; ssi_types *; sendfile off; postpone_output 16k; }

@@ -1,43 +1,55 @@
 package cache
 
 import (
+	"bytes"
 	"slices"
-	"strings"
 
 	"github.com/asynchttp/asynchttp/internal/field"
 )
 
 // credentialsIn returns every field that might say who is asking, in a form that
-// is equal for requests that agree in them.
+// is equal for requests that agree in them. Each hit pays for it, so it allocates
+// only its result.
 func credentialsIn(header field.List) string {
-	type pair struct{ name, value string }
-	found := make([]pair, 0, 16)
+	type place struct{ start, nameEnd, end int }
+	text, places := make([]byte, 0, 512), make([]place, 0, 8)
 	for name, value := range header.All() {
-		if !isImpersonal(name) {
-			found = append(found, pair{strings.ToLower(name), value})
+		start := len(text)
+		text = append(text, name...)
+		lowered := text[start:]
+		for i, c := range lowered {
+			if 'A' <= c && c <= 'Z' {
+				lowered[i] = c + 'a' - 'A'
+			}
 		}
+		if isImpersonal(lowered) {
+			text = text[:start]
+			continue
+		}
+		text = append(append(append(text, ':'), value...), '\n')
+		places = append(places, place{start, start + len(name), len(text)})
 	}
-	slices.SortStableFunc(found, func(a, b pair) int { return strings.Compare(a.name, b.name) })
-	lines := make([]byte, 0, 512)
-	for _, f := range found {
-		lines = field.AppendLine(lines, f.name, f.value)
+
+	byName := func(a, b place) int { return bytes.Compare(text[a.start:a.nameEnd], text[b.start:b.nameEnd]) }
+	slices.SortStableFunc(places, byName)
+	sorted := make([]byte, 0, 512)
+	for _, p := range places {
+		sorted = append(sorted, text[p.start:p.end]...)
 	}
-	return string(lines)
+	return string(sorted)
 }
 
 // isImpersonal knows what is no credential, since any other name may be one.
-func isImpersonal(name string) bool {
-	return slices.ContainsFunc(impersonal, func(known string) bool { return field.Is(name, known) }) ||
-		slices.ContainsFunc(tracePrefixes, func(prefix string) bool { return field.HasPrefix(name, prefix) }) ||
-		slices.ContainsFunc(traceSuffixes, func(suffix string) bool { return field.Is(name[max(len(name)-len(suffix), 0):], suffix) })
-}
-
-var (
-	impersonal = []string{
-		"accept", "accept-charset", "accept-encoding", "accept-language", "cache-control", "connection", "content-length",
-		"content-type", "date", "host", "if-modified-since", "if-none-match", "pragma", "priority", "te", "user-agent", "via",
-		"b3", "baggage", "grpc-trace-bin", "newrelic", "sentry-trace", "traceparent", "tracestate", "x-cloud-trace-context",
+func isImpersonal(name []byte) bool {
+	switch string(name) {
+	case "accept", "accept-charset", "accept-encoding", "accept-language", "cache-control", "connection", "content-length",
+		"content-type", "date", "host", "if-modified-since", "if-none-match", "pragma", "priority", "te", "user-agent", "via":
+		return true
+	case "b3", "baggage", "grpc-trace-bin", "newrelic", "sentry-trace", "traceparent", "tracestate", "x-cloud-trace-context":
+		return true
 	}
-	tracePrefixes = []string{"x-b3-", "x-datadog-", "ot-tracer-"}
-	traceSuffixes = []string{"trace-id", "span-id", "request-id", "correlation-id"}
-)
+	starts := func(prefix string) bool { return bytes.HasPrefix(name, []byte(prefix)) }
+	ends := func(suffix string) bool { return bytes.HasSuffix(name, []byte(suffix)) }
+	return starts("x-b3-") || starts("x-datadog-") || starts("ot-tracer-") ||
+		ends("trace-id") || ends("span-id") || ends("request-id") || ends("correlation-id")
+}

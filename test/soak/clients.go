@@ -37,7 +37,6 @@ func (s *soak) startClients(trust *x509.CertPool) (err error) {
 
 func (s *soak) clientConfig(client int) asynchttp.Config {
 	config := asynchttp.Config{
-		Proxy: asynchttp.NoProxy,
 		Pool: asynchttp.PoolConfig{
 			MaxPerRoute: maxPerRoute, MaxTotal: maxTotal,
 			MaxUses: 500, MaxLifetime: 5 * time.Second, IdleTimeout: time.Second,

@@ -111,10 +111,16 @@ func (l *caching) get(req *Request, to Receiver, waits int) {
 func (l *caching) missAndUnlock(f *fetch, to Receiver, waits int) {
 	slot, hash := l.unsharedSlot(f.query.Key)
 	share := waits > 0 && *slot != hash && !f.query.WantsOwnAnswer()
-	if other := l.shared(f.query.Key, f.variant); share && other != nil {
+	if own := f.req.Timeouts; own != nil {
+		f.timeouts = *own
+		f.timeouts.Total = 0 // it covers a wait too
+	}
+	other := l.shared(f.query.Key, f.variant)
+	if share && other != nil && other.timeouts == f.timeouts {
 		other.joinAndUnlock(&cacheWaiter{req: f.req, to: to, waits: waits - 1})
 		return
 	}
+	share = share && other == nil
 	f.register(share)
 	l.mu.Unlock()
 	if share {

@@ -32,6 +32,7 @@ type fetches struct {
 // sharing is the part of a fetch that others see.
 type sharing struct {
 	siblings *fetches
+	timeouts Timeouts    // the request's own, which a waiter must have too
 	waiters  list.List   // of *cacheWaiter
 	patience *time.Timer // may be nil
 	producer Control     // once the head has come

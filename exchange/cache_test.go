@@ -217,6 +217,16 @@ func TestRequestsForWhatWasNotStoredLastTimeDoNotWaitForEachOther(t *testing.T) 
 	})
 }
 
+func TestARequestWaitsOnlyForAFetchWithItsOwnTimeouts(t *testing.T) {
+	onCache(t, func(r *rig) {
+		r.get(cachedURL)
+		r.next()
+		r.send(cachedURL, func(req *Request) { req.Timeouts = &Timeouts{Total: time.Hour} })
+		r.send(cachedURL, func(req *Request) { req.Timeouts = &Timeouts{Head: time.Second} })
+		expect(r, "Timeouts.Head", r.next().req.Timeouts.Head, time.Second)
+	})
+}
+
 func TestAWaiterNeverGetsAnotherVariant(t *testing.T) {
 	onCache(t, func(r *rig) {
 		r.get(cachedURL, "Accept", "a")

@@ -70,7 +70,7 @@ func TestRetryAfterPausesAnOriginWhichThenHasNoBurst(t *testing.T) {
 			r.next().reply(429, "", "Retry-After", "1")
 			time.Sleep(pause - 1)
 			expect(r, "sent during the pause", r.waiting(), 0)
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 			expect(r, "sent at its end", r.waiting(), 1)
 		})
 	}

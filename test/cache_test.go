@@ -214,6 +214,6 @@ func TestAHitRespectsMaxBodyBytes(t *testing.T) {
 	over(t, plain, func(e *env) {
 		o, c := e.serve(cacheable(site)), e.client(Config{Cache: roomyCache})
 		e.get(c, o.URL+"/bytes?n=100")
-		e.fails(c.Execute(&Request{URL: o.URL + "/bytes?n=100", Policy: &Policy{MaxBodyBytes: 99}}), asynchttp.ErrBodyTooLarge)
+		e.endsIn(c.Execute(&Request{URL: o.URL + "/bytes?n=100", Policy: &Policy{MaxBodyBytes: 99}}), asynchttp.ErrBodyTooLarge)
 	})
 }

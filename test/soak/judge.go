@@ -86,6 +86,5 @@ func (p *plan) mayFailWith(o *outcome) bool {
 func isBareLoss(err error) bool {
 	_, ofSocket := errors.AsType[*net.OpError](err)
 	_, ofStream := errors.AsType[xhttp2.StreamError](err)
-	_, ofGoAway := errors.AsType[xhttp2.GoAwayError](err)
-	return ofSocket || ofStream || ofGoAway || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+	return ofSocket || ofStream || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 }

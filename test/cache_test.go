@@ -157,7 +157,7 @@ func TestASharedMissSurvivesTheCancelOfAnyKindOfCaller(t *testing.T) {
 			receive(e, arrived)
 			second := c.Execute(&Request{URL: o.URL})
 			cancel()
-			e.failedIn(e.failure(receive(e, first), context.Canceled), asynchttp.PhaseHead, true)
+			e.fetchFailed(name, receive(e, first), context.Canceled, asynchttp.PhaseHead, true)
 			close(answer)
 			equal(e, name+": body", string(e.succeeds(second).Body), "shared")
 			equal(e, name+": requests served", o.requests.Load(), 1)

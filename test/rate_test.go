@@ -2,6 +2,7 @@ package test
 
 import (
 	"context"
+	"errors"
 	"io"
 	"math"
 	"net/http"
@@ -60,6 +61,16 @@ var fetchers = map[string]fetcher{
 	},
 }
 
+// fetchFailed checks a fetcher's error. RoundTrip gives a cancel bare, as net/http does.
+func (e *env) fetchFailed(fetcher string, err, want error, phase asynchttp.Phase, sent bool) {
+	e.Helper()
+	if fetcher == "RoundTrip" && errors.Is(want, context.Canceled) {
+		equal(e, "error", err, want)
+	} else {
+		e.failedIn(e.failure(err, want), phase, sent)
+	}
+}
+
 func TestARequestThatWaitsForItsTurnHoldsNoConnectionAndCanBeEnded(t *testing.T) {
 	over(t, plain, func(e *env) {
 		for name, fetch := range fetchers {
@@ -76,7 +87,7 @@ func TestARequestThatWaitsForItsTurnHoldsNoConnectionAndCanBeEnded(t *testing.T)
 					} else {
 						cancel()
 					}
-					e.failedIn(e.failure(receive(e, ended), want), asynchttp.PhaseLease, false)
+					e.fetchFailed(name, receive(e, ended), want, asynchttp.PhaseLease, false)
 					equal(e, "requests served", o.requests.Load(), 1)
 				})
 			}

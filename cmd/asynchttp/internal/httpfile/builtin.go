@@ -1,7 +1,6 @@
 package httpfile
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -104,7 +103,7 @@ func (c *compiler) setting(name string) (input.Setting, bool) {
 	}
 	variable, path := cutPath(name)
 	setting, ok := c.environment[variable]
-	if !ok || !json.Valid([]byte(setting.Text)) {
+	if !ok || !input.IsJSON(setting.Text) {
 		return setting, false
 	}
 	setting.Text, ok = path.Find(setting.Text)

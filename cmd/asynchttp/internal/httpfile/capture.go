@@ -1,8 +1,6 @@
 package httpfile
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
@@ -67,11 +65,10 @@ var errNotJSON = errors.New("the response is not JSON")
 func (s *session) capture(step *step, response *asynchttp.Response) (err error) {
 	var body string
 	if step.readsJSON {
-		document := bytes.TrimPrefix(response.Body, []byte("\ufeff")) // as some servers send
-		if !json.Valid(document) {
+		body = strings.TrimPrefix(string(response.Body), "\ufeff") // as some servers send
+		if !input.IsJSON(body) {
 			return errNotJSON
 		}
-		body = string(document)
 	}
 	for _, wanted := range step.captures {
 		text, found := wanted.from(response, body)

@@ -1,7 +1,6 @@
 package httpfile
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -125,7 +124,7 @@ func (v *scriptVariable) in(s *session) (string, bool) {
 		return value.Text, ok
 	}
 	value, ok := s.variable(v.variable)
-	if !ok || !value.JSON && !json.Valid([]byte(value.Text)) {
+	if !ok || !value.JSON && !input.IsJSON(value.Text) {
 		return "", false
 	}
 	return v.path.Find(value.Text)

@@ -233,6 +233,13 @@ func TestAPathFindsOnlyWhatItNames(t *testing.T) {
 	}
 }
 
+func TestJSONMayBeLongButNotEndlesslyDeep(t *testing.T) {
+	nested := func(depth int) string { return strings.Repeat("[", depth) + strings.Repeat("]", depth) }
+	if !IsJSON(nested(maxDepth)) || IsJSON(nested(maxDepth+1)) || !IsJSON("["+strings.Repeat("{},", maxDepth)+"1]") || IsJSON("[1,]") {
+		t.Error("a document was misjudged")
+	}
+}
+
 func TestOtherToolsFilesAreNamed(t *testing.T) {
 	expectErrors(t, func(text Text, _ *Files) (Text, error) { return text, Foreign(text) }, map[string]string{
 		"# login\ncurl 'http://a.test/?secret'":      "f is a curl command",

@@ -48,6 +48,18 @@ func (path JSONPath) Find(document string) (string, bool) {
 	return value.Raw, value.Exists()
 }
 
+// maxDepth is encoding/json's limit on nesting.
+const maxDepth = 10_000
+
+// IsJSON reports whether a document is valid. gjson checks it several times
+// faster than encoding/json, but would follow any nesting until the stack ran out.
+func IsJSON(document string) bool {
+	if strings.Count(document, "[")+strings.Count(document, "{") <= maxDepth {
+		return gjson.Valid(document)
+	}
+	return json.Valid([]byte(document))
+}
+
 // CheckJSON reports, with its line, what keeps the text from being one JSON value.
 func (t Text) CheckJSON() error {
 	if json.Valid([]byte(t.Content)) {

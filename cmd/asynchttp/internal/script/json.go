@@ -1,8 +1,6 @@
 package script
 
 import (
-	"bytes"
-	"encoding/json"
 	"strconv"
 	"strings"
 
@@ -17,11 +15,11 @@ import (
 
 // decodeBody returns a JSON body as the value that it spells, and any other as a string.
 func (e *engine) decodeBody(response *asynchttp.Response) goja.Value {
-	body := bytes.TrimPrefix(response.Body, []byte("\ufeff"))
-	if strings.Contains(strings.ToLower(response.Header.Get("Content-Type")), "json") && json.Valid(body) {
-		return e.parseJSON(string(body))
+	body := strings.TrimPrefix(string(response.Body), "\ufeff")
+	if strings.Contains(strings.ToLower(response.Header.Get("Content-Type")), "json") && input.IsJSON(body) {
+		return e.parseJSON(body)
 	}
-	return e.vm.ToValue(string(body))
+	return e.vm.ToValue(body)
 }
 
 // parseJSON is JSON.parse for a valid document, but decodes only what is then read.
@@ -72,7 +70,7 @@ func (e *engine) export(value goja.Value) (Value, bool) {
 // other query of RFC 9535 it gives an array of the matches.
 func (e *engine) jsonPath(args arguments) goja.Value {
 	root, query := args.Argument(0), args.Argument(1).String()
-	if goja.IsString(root) && json.Valid([]byte(root.String())) {
+	if goja.IsString(root) && input.IsJSON(root.String()) {
 		root = e.parseJSON(root.String())
 	}
 	if path, err := input.ParseJSONPath(strings.Replace(query, ".length()", ".length", 1)); err == nil {

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -173,9 +174,11 @@ func TestTimingSaysWhereTheTimeWent(t *testing.T) {
 		cold := e.get(c, named(o.URL, "a.test")).Timing
 		equal(e, "cold: Reused", cold.Reused, false)
 		equal(e, "cold: Attempts", cold.Attempts, 1)
-		equal(e, "cold: DNS is counted", cold.DNS > 0, !e.portable)
-		equal(e, "cold: Connect is counted", cold.Connect > 0, true)
-		equal(e, "cold: TLS is counted", cold.TLS > 0, e.tls)
+		if runtime.GOOS != "windows" { // whose clock can stand still through any of these
+			equal(e, "cold: DNS is counted", cold.DNS > 0, !e.portable)
+			equal(e, "cold: Connect is counted", cold.Connect > 0, true)
+			equal(e, "cold: TLS is counted", cold.TLS > 0, e.tls)
+		}
 		equal(e, "cold: FirstByte covers the server's time", cold.FirstByte >= delay, true)
 		equal(e, "cold: Total covers the parts", cold.Total >= cold.Lease+cold.DNS+cold.Connect+cold.TLS+cold.FirstByte, true)
 

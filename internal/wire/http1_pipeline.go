@@ -67,9 +67,10 @@ func (d *http1Driver) writeAhead(now clock.Time) {
 	d.flushAhead(now)
 }
 
-// flushAhead writes what writeAhead has staged. A failure is the first stream's.
+// flushAhead writes what writeAhead has staged, but never ahead of the end of the
+// first request. A failure is the first stream's.
 func (d *http1Driver) flushAhead(now clock.Time) {
-	if d.pipeline.out.staged == nil || d.sender.err != nil {
+	if d.pipeline.out.staged == nil || !d.sender.done || d.sender.err != nil {
 		return
 	}
 	err := d.pipeline.out.flush(d.conn.Session)

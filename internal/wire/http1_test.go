@@ -3,9 +3,11 @@ package wire
 import (
 	"context"
 	"io"
+	"net/http"
 	"net/url"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/asynchttp/asynchttp/connmgr"
@@ -178,6 +180,30 @@ func TestRequestsThatAreReadyTogetherLeaveInOneWrite(t *testing.T) {
 		n, err := p.Read(written) // a pipe's Read takes from one Write
 		r.check(err)
 		equal(r, "requests in the write", strings.Count(string(written[:n]), "GET /"), 3)
+	})
+}
+
+// A portable session's write ends on another goroutine, so room can appear in the middle of a turn.
+func TestARequestNeverOvertakesOneThatWaitsForRoom(t *testing.T) {
+	inRig(t, pipelined, func(r *rig) {
+		p := r.warm()
+		first, second := get(), get()
+		first.request.Target = "/" + strings.Repeat("x", 100<<10)
+		second.gate = make(chan struct{})
+		r.start(first)
+		r.start(second)
+		_, err := p.in.Peek(1)
+		r.check(err)
+		synctest.Wait()
+		close(second.gate)
+		for _, x := range []*fakeExchange{first, second} {
+			req, err := http.ReadRequest(p.in)
+			if err != nil || req.RequestURI != x.request.Target {
+				r.Fatal("the requests were mixed up")
+			}
+			p.send(okReply)
+			x.succeeds()
+		}
 	})
 }
 

@@ -103,6 +103,7 @@ type fakeExchange struct {
 	lease   connmgr.Request[Driver]
 	began   clock.Time
 	ended   chan Result
+	gate    chan struct{} // if set, a turn stops in Aborted until it is closed
 
 	mu       sync.Mutex
 	unsent   []byte
@@ -185,6 +186,9 @@ func (x *fakeExchange) Leased(c *Connection) {
 func (x *fakeExchange) LeaseFailed(_ fault.Phase, err error) { x.End(Result{Err: err}) }
 
 func (x *fakeExchange) Aborted() error {
+	if x.gate != nil {
+		<-x.gate
+	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	return x.aborted

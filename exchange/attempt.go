@@ -81,7 +81,8 @@ func (c *Connections) attempt(req *Request, route connmgr.Route, to Receiver) {
 	if s := req.choice.server; s != nil {
 		a.lease.Endpoint, a.lease.Withdraw = s.endpoint, s.withdraw
 	}
-	if route.Pipeline > 1 && !req.choice.alone && c.pipelining.Allows(&route, &a.request) {
+	// A request is resent only once for a dead connection, so that try waits behind no other.
+	if route.Pipeline > 1 && !req.choice.alone && !req.choice.fresh && c.pipelining.Allows(&route, &a.request) {
 		a.stream.Pipelining = &c.pipelining
 	}
 	a.lease.Exclusive = a.stream.Pipelining == nil

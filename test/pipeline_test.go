@@ -199,6 +199,23 @@ func TestWhatAClosingConnectionLeavesUnansweredIsSentAgain(t *testing.T) {
 	})
 }
 
+// The resend after a dead connection is the only one, so it must not risk another pipeline.
+func TestARequestSurvivesAServerThatClosesEveryConnectionUnannounced(t *testing.T) {
+	over(t, pipelined, func(e *env) {
+		s := e.script(func(c *faulty.Conn) {
+			answerPath(c)
+			if c.Number == 1 {
+				c.Head()
+			}
+			c.Head()
+			c.Close()
+		})
+		c := e.client(Config{Pool: asynchttp.PoolConfig{MaxPerRoute: 1}})
+		e.get(c, s.URL)
+		e.eachGetsItsOwn(numbered(c, s.URL, 2))
+	})
+}
+
 func TestAServerThatKeepsDroppingPipelinedRequestsGetsOneAtATime(t *testing.T) {
 	over(t, pipelined, func(e *env) {
 		var drops atomic.Int32

@@ -183,6 +183,7 @@ func (d *http1Driver) finish(now clock.Time, s *Stream, err error) {
 	if r.answered {
 		result.Trailer = r.parser.Trailer()
 	} else {
+		s.Reused = s.Reused || d.served // in a pipeline, a later lease can be served first
 		result.Unanswered = s.FirstByteAt == 0 && connectionDied(err)
 		if d.sender.handedOver() && d.sender.err == nil { // a failure too can outrun the news that the request left
 			s.Phase = max(s.Phase, fault.PhaseHead)

@@ -207,6 +207,21 @@ func TestARequestNeverOvertakesOneThatWaitsForRoom(t *testing.T) {
 	})
 }
 
+// Only a request that is Reused is sent again when its connection dies.
+func TestTheFirstLeaseCountsAsReusedIfAnotherWasServedBeforeIt(t *testing.T) {
+	inRig(t, pipelined, func(r *rig) {
+		x := get()
+		x.hook = make(chan struct{})
+		r.start(x)
+		p := r.warm()
+		close(x.hook)
+		p.head()
+		r.check(p.Close())
+		equal(r, "Unanswered", (<-x.ended).Unanswered, true)
+		equal(r, "Reused", x.Reused, true)
+	})
+}
+
 func TestACancelDisplacesOnlyTheRequestsBehindIt(t *testing.T) {
 	inRig(t, pipelined, func(r *rig) {
 		p := r.warm()

@@ -104,6 +104,7 @@ type fakeExchange struct {
 	began   clock.Time
 	ended   chan Result
 	gate    chan struct{} // if set, a turn stops in Aborted until it is closed
+	hook    chan struct{} // if set, the stream starts only once it is closed
 
 	mu       sync.Mutex
 	unsent   []byte
@@ -180,7 +181,14 @@ func (x *fakeExchange) endsIn(want error, after time.Duration) Result {
 
 func (x *fakeExchange) Leased(c *Connection) {
 	x.Reused = x.lease.Reused()
-	x.Start(c)
+	if x.hook == nil {
+		x.Start(c)
+		return
+	}
+	go func() {
+		<-x.hook
+		x.Start(c)
+	}()
 }
 
 func (x *fakeExchange) LeaseFailed(_ fault.Phase, err error) { x.End(Result{Err: err}) }

@@ -26,7 +26,6 @@ func (c *Client) buildChain(cfg *Config, named map[location.Origin]Origin, other
 	c.attempts = exchange.Chain([]exchange.Layer{
 		c.cache.StaleIfError(),
 		exchange.Retries,
-		exchange.Cookies,
 	}, exchange.ByOrigin(senders, c.others.sender))
 
 	c.requests = exchange.Chain([]exchange.Layer{
@@ -58,8 +57,9 @@ func (c *Client) buildOrigin(cfg *Config, o Origin, dumping exchange.Layer) *ori
 	}
 	endpoints, breakers := c.newFailover(cfg, o)
 	return &origin{pool: pool, endpoints: endpoints, breakers: breakers, unpooled: o.Transport != nil, sender: exchange.Chain([]exchange.Layer{
-		exchange.DefaultHeader(o.Header.list),
 		exchange.Tokens(c.group, o.Token),
+		exchange.Cookies(o.Header.list),
+		exchange.DefaultHeader(o.Header.list),
 		c.cache.Layer(cfg.Hooks.BeforeSend != nil),
 		exchange.Rate(o.Rate, o.Burst, pool.Timeouts, &c.rateQueue),
 		breakers.Layer(),

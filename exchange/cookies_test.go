@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"net/http/cookiejar"
 	"testing"
+
+	"github.com/asynchttp/asynchttp/internal/field"
 )
 
 func TestCookiesGoBackByteForByte(t *testing.T) {
-	onLayer(t, Cookies, func(r *rig) {
+	onLayer(t, Cookies(field.List{}), func(r *rig) {
 		r.policy.Jar, _ = cookiejar.New(nil)
 		for _, pair := range []string{`s={"id":7}`, `s="quoted, too"`, `s=a b\c`, "s=\xc3\xa9", `s=`} {
 			o := r.get("http://a.test/")
@@ -24,7 +26,7 @@ func TestCookiesGoBackByteForByte(t *testing.T) {
 }
 
 func TestANewCookieReplacesTheCallersInLaterSends(t *testing.T) {
-	onLayer(t, Cookies, func(r *rig) {
+	onLayer(t, Cookies(field.List{}), func(r *rig) {
 		r.policy.Jar, _ = cookiejar.New(nil)
 		o := r.get("http://a.test/", "Cookie", "id=1; k=v")
 		r.next().reply(302, "", "Set-Cookie", "id=2")

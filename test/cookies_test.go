@@ -70,3 +70,26 @@ func TestAPolicyChoosesAnotherJarOrNone(t *testing.T) {
 		equal(e, "connections", o.accepted.Load(), 1)
 	})
 }
+
+func TestAnOriginsHeaderCountsAsTheRequestsForCookies(t *testing.T) {
+	over(t, plain, func(e *env) {
+		o, jar := e.serve(bakery), must(cookiejar.New(nil))
+		c := e.client(Config{Jar: jar, Origins: origins{o.URL: {Header: asynchttp.NewHeader("Cookie", "id=1; k=v", "Host", "a.test")}}})
+		equal(e, "at first", e.cookies(c, &Request{URL: o.URL + "/?set=a=1"}), "id=1 k=v")
+		equal(e, "beside the jar's", e.cookies(c, &Request{URL: o.URL + "/?set=id=2"}), "a=1 id=1 k=v")
+		equal(e, "once one is replaced", e.cookies(c, &Request{URL: o.URL}), "a=1 id=2 k=v")
+		equal(e, "under the request's own", e.cookies(c, &Request{URL: o.URL, Header: asynchttp.NewHeader("Cookie", "c=3")}), "a=1 c=3 id=2")
+		equal(e, "at another Host", e.cookies(c, &Request{URL: o.URL, Header: asynchttp.NewHeader("Host", "b.test")}), "id=1 k=v")
+	})
+}
+
+func TestACookieThatComesWithARefusedTokenIsKept(t *testing.T) {
+	over(t, plain, func(e *env) {
+		o := e.serve(func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Set-Cookie", "id=2")
+			refusingFirstToken(w, r)
+		})
+		c := e.client(Config{Jar: must(cookiejar.New(nil)), Origins: origins{o.URL: {Token: numberedTokens()}}})
+		equal(e, "cookies", e.cookies(c, &Request{URL: o.URL, Header: asynchttp.NewHeader("Cookie", "id=1; k=v")}), "id=2 k=v")
+	})
+}

@@ -165,7 +165,8 @@ func (c *Client) ExecuteWith(req *Request, h Handler) *future.Future[*Response] 
 
 // Shutdown refuses new requests and waits for the accepted ones, their
 // redirects, retries and callbacks included, then closes the client. If ctx ends
-// first it closes the client at once, and returns ctx's error.
+// first it closes the client at once, and returns ctx's error. Their hooks may
+// still make requests, with the context that they are given.
 func (c *Client) Shutdown(ctx context.Context) error {
 	defer c.Close()
 	return c.group.Drain(ctx)

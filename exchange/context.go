@@ -22,7 +22,7 @@ func (x *Exchange) Context() context.Context {
 		return hooks
 	}
 	ctx, cancel := context.WithCancelCause(context.WithoutCancel(x.ctx))
-	hooks = &hookContext{Context: ctx}
+	hooks = &hookContext{Context: ctx, exchange: x}
 	if deadline := x.deadline(); deadline != clock.Never {
 		hooks.deadline = time.Now().Add(deadline.Sub(clock.Now()))
 	}
@@ -36,8 +36,21 @@ func (x *Exchange) Context() context.Context {
 // hookContext has no timer of its own: an exchange is aborted at its deadline.
 type hookContext struct {
 	context.Context
+	exchange *Exchange
 	deadline time.Time
 }
+
+// Value answers to the exchange's Group as a key, for as long as the exchange runs.
+func (c *hookContext) Value(key any) any {
+	if x := c.exchange; key == any(x.host.group) && !x.Ending() {
+		return true
+	}
+	return c.Context.Value(key)
+}
+
+// servesAnother reports whether a hook or a TokenFunc made x for a request that
+// is under way. Drain lets such a one start.
+func (x *Exchange) servesAnother() bool { return x.fetchesToken() || x.ctx.Value(x.host.group) != nil }
 
 func (c *hookContext) Deadline() (time.Time, bool) { return c.deadline, !c.deadline.IsZero() }
 

@@ -65,7 +65,7 @@ func (h *Host) add(x *Exchange, how StartMode) error {
 		h.requests++
 	}
 	switch {
-	case h.group.refusing.Load() && (how != Nested && !x.fetchesToken() || h.group.closed.Load()):
+	case h.group.refusing.Load() && (how != Nested && !x.servesAnother() || h.group.closed.Load()):
 		return fault.ErrClosed
 	case how == Unwatched || x.done == nil:
 		h.link(x, &h.unwatched)

@@ -96,6 +96,25 @@ func TestShutdownWaitsForQueuedRequestsRedirectsAndRetries(t *testing.T) {
 	})
 }
 
+func TestShutdownLetsTheHooksOfAcceptedRequestsSend(t *testing.T) {
+	over(t, plain, func(e *env) {
+		o, refusing := e.serve(site), make(chan struct{})
+		var c *Client
+		c = e.client(Config{Hooks: Hooks{BeforeSend: func(out *asynchttp.Outgoing) (err error) {
+			if out.Method == "POST" {
+				<-refusing
+				_, err = c.Do(out.Context, &Request{URL: o.URL})
+			}
+			return err
+		}}})
+		f := c.Execute(&Request{Method: "POST", URL: o.URL})
+		done := e.shutdown(c, o.URL)
+		close(refusing)
+		e.succeeds(f)
+		e.check(receive(e, done))
+	})
+}
+
 func TestShutdownWaitsForCallbacks(t *testing.T) {
 	over(t, plain, func(e *env) {
 		for _, onFuture := range []bool{false, true} {

@@ -52,7 +52,8 @@ type call struct {
 // or those of its interceptors.
 type borrowed interface{ Close(guard func(func())) }
 
-// begin gives c its exchange. Ctx may be nil.
+// begin gives c its exchange. Ctx may be nil. Then come send or start, the
+// receiver's methods up to End, finish, lastCalls if there are any, and complete.
 func (c *call) begin(client *Client, ctx context.Context) *exchange.Exchange {
 	if ctx == nil {
 		ctx = context.Background()
@@ -189,10 +190,12 @@ func (c *call) End(result *exchange.Result) {
 	if pooled := c.body.Take(); pooled != nil {
 		r.setBody(pooled)
 	}
-	switch {
-	case result.Upload != nil:
+	if result.Upload != nil {
 		c.finishAfter(result.Upload, result.Err)
-	case c.finish(result.Phase, result.Err) != nil && result.Upgraded != nil:
+		return
+	}
+	failed := c.finish(result.Phase, result.Err) != nil
+	if result.Upgraded != nil && (failed || c.nested) {
 		_ = result.Upgraded.Close() // it has left the pool, and no caller will get it
 	}
 }

@@ -23,8 +23,9 @@ import (
 type interception struct {
 	outer    *call
 	request  Request
-	original io.Reader // the caller's BodyReader
-	streamed bool      // the caller takes the body as it comes
+	original io.Reader   // the caller's BodyReader
+	streamed bool        // the caller takes the body as it comes
+	passed   *nestedCall // whose stream the caller was given, if any
 
 	mu      sync.Mutex
 	nested  []*nestedCall
@@ -41,6 +42,10 @@ type nestedCall struct {
 	ended  chan struct{} // has a value once the call is complete
 	held   *heldResponse // under the interception's lock
 }
+
+// awaitEnd returns once n is complete. Its future cannot tell, since for a stream
+// that is done with the head.
+func (n *nestedCall) awaitEnd() { n.ended <- <-n.ended }
 
 func (c *call) intercept(req *Request, how exchange.StartMode, to exchange.Receiver) {
 	p, pushes := to.(*pusher)
@@ -173,6 +178,7 @@ func (i *interception) conclude(r *Response, err error, to exchange.Receiver) {
 		req.URL = u
 	}
 	if chosen != nil {
+		i.passed = chosen.call
 		chosen.pass(r, to)
 		return
 	}
@@ -200,7 +206,7 @@ func (i *interception) awaitEnding(chosen *heldResponse) (last *nestedCall) {
 			i.outer.sent = true // for all we know
 			continue
 		}
-		n.ended <- <-n.ended
+		n.awaitEnd()
 		i.outer.sent, last = i.outer.sent || n.x.Sent(), n
 		i.outer.exchange.Request.Method = n.x.Request.Method
 	}
@@ -239,6 +245,9 @@ func (i *interception) fail(err error, last *nestedCall, to exchange.Receiver) {
 
 // Close implements borrowed.
 func (i *interception) Close(guard func(func())) {
+	if i.passed != nil { // it waits for the same upload as the outer call, and may hear later
+		i.passed.awaitEnd()
+	}
 	i.awaitEnding(nil)
 	i.mu.Lock()
 	sources, unused := i.sources[:i.shared], len(i.sources) == 0

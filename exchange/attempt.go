@@ -141,6 +141,9 @@ func (a *attempt) Leased(c *wire.Connection) {
 		if err != nil {
 			a.reason.Store(&err) // the driver gives the lease back unused
 		}
+		if c.Route().Proxy.IsSet() && !c.Forwarded { // past a tunnel, the server would get it
+			a.request.Header.Del("Proxy-Authorization")
+		}
 		s.Start(c)
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/url"
 	"sync/atomic"
 	"time"
 
@@ -48,7 +49,22 @@ type signer struct {
 func (l *signer) Send(req *Request, to Receiver) {
 	s := &signing{Receiver: to, layer: l, req: *req}
 	s.req.onConnection = s.sign
+	if req.Policy.Proxy != nil {
+		s.req.Policy = withOneProxy(*req.Policy)
+	}
 	l.next.Send(&s.req, s)
+}
+
+// withOneProxy returns a policy that keeps to the first proxy that it chooses. The
+// header that a slow hook leaves holds that proxy's credentials.
+func withOneProxy(policy Policy) *Policy {
+	choose := policy.Proxy
+	policy.Proxy = func(target *url.URL) (*url.URL, error) {
+		proxy, err := choose(target)
+		policy.Proxy = func(*url.URL) (*url.URL, error) { return proxy, err }
+		return proxy, err
+	}
+	return &policy
 }
 
 // signing is one attempt with its call of the hook.
@@ -59,7 +75,7 @@ type signing struct {
 	header field.List // as the hook left it
 
 	gaveBack bool        // the hook was slow
-	halfDone atomic.Bool // then the hook has returned, or the attempt has ended
+	halfDone atomic.Bool // one of the two calls of resume has come
 }
 
 func (s *signing) sign(head *codec.Request, proto string, proceed func(error)) {

@@ -9,9 +9,10 @@
 //
 //  1. Each Send is answered by exactly one End, on any goroutine, perhaps before
 //     Send returns. After passing End up, leave the request alone.
-//  2. Send never runs on a worker, and never waits. To send again from a
-//     Receiver, go through [Exchange.Go]. To wait, use [Exchange.After], or
-//     [Exchange.OnAbort] to hear when to stop.
+//  2. Send never waits, and never runs on a worker: one of the few goroutines that
+//     do the I/O of all connections. To send again from a Receiver, go through
+//     [Exchange.Go]. To wait, use [Exchange.After], or [Exchange.OnAbort] to hear
+//     when to stop.
 //  3. A Receiver's methods may run on a worker, so they neither block nor call a
 //     user's code. [Exchange.Hook] calls that. To look at a head before the layers
 //     above get it, put the response in a [Hold].
@@ -21,4 +22,12 @@
 //     [Group.Detach].
 //
 // A layer does nothing about recycling: see [Exchange.Release].
+//
+// # Where to start
+//
+// A layer that only changes the request looks like [DefaultHeader]. One that may
+// answer a response by sending again looks like [Tokens]: its receiver embeds
+// relay, whose followUp keeps rules 1 to 3 for it, and it sets the exchange's why
+// for the log. Test either on the rig in rig_test.go, and give it its line in the
+// root package's chain.go.
 package exchange

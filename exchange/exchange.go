@@ -33,12 +33,12 @@ type Exchange struct {
 	// These are the owner's.
 	attempts, retries int             // at the current URL
 	sent              bool            // a server may have acted on some attempt
-	why               why             // the latest attempt was made
+	why               why             // what led to the latest attempt
 	failedAt          *failedEndpoint // the latest, or nil
 
 	reason atomic.Pointer[error] // of an abort, or settled
-	refs   atomic.Int32
-	pinned atomic.Bool // something may come back to it, so it is not recycled
+	refs   atomic.Int32          // see Release
+	pinned atomic.Bool           // something may come back to it, so it is not recycled
 
 	mu         sync.Mutex
 	interrupts []aborter

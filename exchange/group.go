@@ -59,7 +59,7 @@ func (g *Group) New(ctx context.Context) *Exchange {
 	}
 	x.Request.Exchange, x.interrupts = x, x.spare.interrupts[:0]
 	x.ctx, x.done, x.began, x.giveUp = ctx, ctx.Done(), clock.Now(), clock.Never
-	x.refs.Store(2)
+	x.refs.Store(2) // for its maker, and for Finish
 	if hooks := httptrace.ContextClientTrace(ctx); hooks != nil {
 		x.trace = trace.New(hooks, func(err error) { x.Abort(err) })
 		x.pinned.Store(true)

@@ -49,6 +49,9 @@ type protocolCount struct {
 
 func newRecorder(p *Plan) *recorder {
 	r := &recorder{open: p.open(), steps: newStepIndex(p), throughput: throughput{scheduled: p.open()}}
+	if !p.open() && len(p.Requests) == 0 {
+		r.throughput.stepsUntil = p.end()
+	}
 	if p.OnProgress != nil {
 		r.recent = &tally{coarse: true}
 	}

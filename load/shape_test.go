@@ -242,3 +242,15 @@ func TestAFieldErrorCanBeWordedForFlags(t *testing.T) {
 	equal(t, "message", wrong.Error(), "load: Plan: Poisson needs Rate or Stages")
 	equal(t, "reworded", wrong.Describe(func(field string) string { return "-" + field[:1] }), "-P needs -R or -S")
 }
+
+func TestTheRateOfACountOfIterationsIncludesTheirPauses(t *testing.T) {
+	const pause = 300 * time.Millisecond
+	s := serve(t, answer)
+	r := mustRun(t, Plan{Concurrency: 4, Count: 4, Scenario: func(u *User) error {
+		_, _ = u.Do(get(s.url))
+		_ = u.Think(pause)
+		_, err := u.Do(get(s.url))
+		return err
+	}})
+	between(t, "rate", r.RPS, 1e-3, 8/pause.Seconds())
+}

@@ -13,6 +13,11 @@ type throughput struct {
 	ended     int64
 	lastEnded time.Duration
 
+	// stepsUntil is the end of a closed run of scenarios. If their starts run
+	// out before it, the sending lasts while most of the last ones take steps.
+	stepsUntil time.Duration
+	lastStarts int
+
 	stopped bool
 	sending time.Duration
 	best    float64
@@ -23,6 +28,9 @@ func (t *throughput) add(s *sample, inFlight int) {
 	if t.scheduled && (t.ended == 0 || s.latency < t.quickest) {
 		t.quickest = s.latency
 	}
+	if sent := min(s.ended-s.service, t.stepsUntil); t.stopped && sent > t.sending {
+		t.prolong(sent, inFlight+1)
+	}
 	t.ended++
 	t.lastEnded = max(t.lastEnded, s.ended)
 	if t.stopped {
@@ -31,8 +39,17 @@ func (t *throughput) add(s *sample, inFlight int) {
 }
 
 func (t *throughput) stop(sending time.Duration, inFlight int) {
-	t.stopped, t.sending = true, sending
+	t.stopped, t.sending = true, max(t.sending, sending)
 	t.consider(inFlight)
+}
+
+// prolong moves the end of the sending to a later step, unless that is a straggler's.
+func (t *throughput) prolong(sent time.Duration, inFlight int) {
+	t.lastStarts = max(t.lastStarts, inFlight)
+	if 2*inFlight > t.lastStarts {
+		t.best = 0
+		t.stop(sent, inFlight)
+	}
 }
 
 func (t *throughput) consider(inFlight int) {

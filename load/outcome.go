@@ -41,9 +41,10 @@ func (r *Result) shortfall() string {
 }
 
 // Breakdown says why the run fails whatever its latency was, or returns "". That
-// is so if no request succeeded or no iteration finished. It is also so if most
-// requests or iterations failed, unless a threshold that the run met allows for
-// that, as "error_rate<90%" does.
+// is so if no request succeeded, no iteration finished, or a search ran out of
+// data before it had found a rate. It is also so if most requests or iterations
+// failed, unless a threshold that the run met allows for that, as
+// "error_rate<90%" does.
 func (r *Result) Breakdown() string {
 	mostFailed := func(c Counts, what string) string {
 		return fmt.Sprintf("most %s failed: %s%%", what, significant(100*c.ErrorRate(), 3))
@@ -53,6 +54,8 @@ func (r *Result) Breakdown() string {
 		return "no request succeeded"
 	case (r.Settings.Scenario || r.Iterations.Scheduled > 0) && r.Iterations.OK+r.Iterations.Failed == 0:
 		return "no iteration finished"
+	case r.Exhausted && len(r.Trials) > 0 && r.MaxRate == 0:
+		return "the data or the users ran out before any rate had passed"
 	case slices.ContainsFunc(r.Thresholds, allowsMostToFail):
 		return ""
 	case r.Requests.ErrorRate() > 0.5:

@@ -60,6 +60,9 @@ func FindRate(ctx context.Context, plan Plan) (*Result, error) {
 		if err != nil {
 			return nil, err
 		}
+		if result.Exhausted && s.best == nil {
+			s.trials = append(s.trials, unfinishedTrial(result))
+		}
 		if result.Interrupted || result.Exhausted {
 			return s.result(result), nil
 		}
@@ -92,12 +95,23 @@ type search struct {
 	repeated   float64 // the latest rate to be tried twice
 }
 
-// next takes in a trial, and returns the rate to try next, or 0 when the search is over.
-func (s *search) next(r *Result) float64 {
+func unfinishedTrial(r *Result) Trial {
+	trial := trialOf(r)
+	trial.Passed, trial.Reason = false, "its data or its users ran out"
+	return trial
+}
+
+func trialOf(r *Result) Trial {
 	trial := Trial{Rate: r.Settings.Rate, Passed: r.Err() == nil, Valid: r.Valid, Reason: r.shortfall(), RPS: r.RPS, Requests: r.Requests, Latency: r.Latency}
 	if !r.Valid {
 		trial.Reason = r.Invalid[0]
 	}
+	return trial
+}
+
+// next takes in a trial, and returns the rate to try next, or 0 when the search is over.
+func (s *search) next(r *Result) float64 {
+	trial := trialOf(r)
 	s.trials = append(s.trials, trial)
 	switch {
 	case trial.Passed:

@@ -107,3 +107,17 @@ func TestASearchRefusesWhatItCannotVary(t *testing.T) {
 		refused(t, err, want)
 	}
 }
+
+func TestASearchWhoseDataRunsOutBeforeAPassFails(t *testing.T) {
+	s := serve(t, answer)
+	rows := NewRows([]string{"/a", "/b"})
+	r, err := FindRate(t.Context(), Plan{Rate: 50, Duration: time.Hour, Thresholds: []string{"p99<1h"}, Scenario: func(u *User) error {
+		path, err := rows.Take()
+		if err == nil {
+			_, err = u.Do(get(s.url + path))
+		}
+		return err
+	}})
+	equal(t, "error", err, nil)
+	refused(t, reread(t, r).Err(), "ran out before any rate had passed")
+}

@@ -185,5 +185,14 @@ func (u *User) ThinkBetween(least, most time.Duration) error {
 	return u.Think(least + rand.N(most-least))
 }
 
+// HeldUp reports time that the iteration lost in waiting for the generator's own
+// resources. At a rate it counts as a late start does: in the next request's
+// latency, and towards making the run invalid.
+func (u *User) HeldUp(wait time.Duration) {
+	if u.run.plan.open() && wait > 0 {
+		u.lag, u.owed = u.lag+wait, u.owed+wait
+	}
+}
+
 // Context ends when the run stops its scenarios. It has the values of Run's.
 func (u *User) Context() context.Context { return u.run.halted }

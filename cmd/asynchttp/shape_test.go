@@ -80,3 +80,30 @@ func TestFindRateReportsItsTrialsInEveryOutput(t *testing.T) {
 	s.run(0, "report r.json").prints("highest")
 	s.run(1, "load --find-rate -R 5 -d 1s --threshold p99<1h "+url).prints("no rate met the thresholds")
 }
+
+func TestAUserKeepsOneRowInEveryFileOfAMix(t *testing.T) {
+	s := newShell(t, "users.csv", "name\nann\n")
+	srv := s.server(nil)
+	for _, name := range []string{"a", "b"} {
+		s.write(name+".http", "# @once\n"+srv.URL+"/"+name+"/{{name}}\n###\n"+srv.URL)
+	}
+	s.run(0, "load -c1 -n6 --data users.csv --data-once a.http b.http").prints("Iterations 6: 6 ok")
+}
+
+func TestAScriptThatFailsBeforeItsRequestIsNotBlamedOnTheStepBefore(t *testing.T) {
+	s := newShell(t)
+	url := s.server(nil).URL
+	s.write("a.http", "### one\n"+url+"\n### two\n< {% missing() %}\n"+url)
+	r := s.result(s.run(1, "load -c1 -n3 -o - a.http").stdout.String())
+	if one := r.Steps[0].Requests; one.OK != 3 || r.Iterations.Failed != 3 {
+		t.Errorf("step one: %+v, iterations: %+v", one, r.Iterations)
+	}
+}
+
+func TestARateThatTheScriptsCannotKeepIsInvalid(t *testing.T) {
+	s := newShell(t)
+	s.write("a.http", "< {% for (const end = Date.now() + 100; Date.now() < end;); %}\n"+s.server(nil).URL)
+	p := s.command(binary, "load", "-R200", "-n40", "a.http")
+	p.Env = append(p.Env, "GOMAXPROCS=4") // five engines, and so 50 of these scripts a second
+	p.exits(3, p.Run()).prints("the generator fell behind")
+}

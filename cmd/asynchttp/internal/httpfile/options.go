@@ -2,10 +2,12 @@ package httpfile
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/asynchttp/asynchttp/cmd/asynchttp/internal/input"
 	"github.com/asynchttp/asynchttp/load"
@@ -121,6 +123,15 @@ func (o *Options) CheckUsed() error {
 type rowSource struct {
 	count  int
 	unused *load.Rows[int] // nil where rows are used round and round
+
+	mu   sync.Mutex
+	kept map[userKey]int // the unused rows that users have taken for good
+}
+
+// userKey is the same for a user in each file of a mix, and new in each trial of a search.
+type userKey struct {
+	run context.Context
+	id  int
 }
 
 func (o *Options) useData() *rowSource {
@@ -128,7 +139,7 @@ func (o *Options) useData() *rowSource {
 	if o.rows != nil {
 		return o.rows
 	}
-	o.rows = &rowSource{count: len(o.Data.Rows)}
+	o.rows = &rowSource{count: len(o.Data.Rows), kept: map[userKey]int{}}
 	if o.DataOnce {
 		numbers := make([]int, o.rows.count)
 		for i := range numbers {
@@ -145,4 +156,19 @@ func (r *rowSource) take(turn int64) (int, error) {
 		return r.unused.Take()
 	}
 	return int(turn % int64(r.count)), nil
+}
+
+// keptBy returns the row that a user keeps, or load.ErrOutOfData.
+func (r *rowSource) keptBy(user *load.User) (int, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	key := userKey{user.Context(), user.ID}
+	if row, ok := r.kept[key]; ok {
+		return row, nil
+	}
+	row, err := r.take(int64(user.ID))
+	if err == nil && r.unused != nil {
+		r.kept[key] = row
+	}
+	return row, err
 }

@@ -67,7 +67,7 @@ func (s *Scenario) begin(user *load.User) (state *session, err error) {
 	}
 	switch {
 	case s.rowPerUser && !known:
-		if state.row, err = s.rows.take(int64(user.ID)); errors.Is(err, load.ErrOutOfData) {
+		if state.row, err = s.rows.keptBy(user); errors.Is(err, load.ErrOutOfData) {
 			return nil, load.ErrUserDone
 		}
 	case s.rows != nil && !s.rowPerUser:

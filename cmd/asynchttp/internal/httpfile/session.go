@@ -115,7 +115,11 @@ func (s *session) runScripts(user *load.User, step *step, scripts []*script.Scri
 		s.request, s.call.Response = scriptRequest{s, step}, response
 		err := next.Run(user.Context(), &s.call)
 		s.call.Response = nil
+		user.HeldUp(s.call.Queued)
 		if failure, ok := errors.AsType[*script.Error](err); ok {
+			if response == nil {
+				_ = user.Think(0) // closes the step before, which would take the blame
+			}
 			user.Test(failure.Brief(), failure)
 		}
 		if err != nil {

@@ -32,17 +32,19 @@ var idle = func() chan *engine {
 	return engines
 }()
 
-func borrow(ctx context.Context) (*engine, error) {
+// borrow returns an idle engine, and how long it had to wait for one.
+func borrow(ctx context.Context) (*engine, time.Duration, error) {
 	select {
 	case e := <-idle:
-		return e, nil
+		return e, 0, nil
 	default:
 	}
+	began := time.Now()
 	select {
 	case e := <-idle:
-		return e, nil
+		return e, time.Since(began), nil
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return nil, time.Since(began), ctx.Err()
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/dop251/goja"
 	"github.com/dop251/goja/ast"
@@ -66,6 +67,8 @@ type Call struct {
 
 	Tests []Test            // each client.test is appended
 	Log   func(line string) // nil: client.log does nothing
+
+	Queued time.Duration // how long the latest run waited for an engine
 }
 
 // Test is the outcome of a client.test.
@@ -134,7 +137,8 @@ func (s *Script) line(n int) input.Position {
 // Run runs the script and then its tests. Its error is an *Error, or ctx's if
 // that ends while every engine is busy. A failed test is no error.
 func (s *Script) Run(ctx context.Context, call *Call) error {
-	e, err := borrow(ctx)
+	e, queued, err := borrow(ctx)
+	call.Queued = queued
 	if err != nil {
 		return err
 	}

@@ -113,7 +113,7 @@ func (c *Config) origins() (named map[location.Origin]Origin, others Origin, err
 		{len(others.Endpoints) > 0, "Endpoints would get every request, so name their origin"},
 	})
 	if err := cmp.Or(shared, others.check(c)); err != nil {
-		return nil, others, fmt.Errorf("Origins[%q]: %w", otherOrigins, err)
+		return nil, others, inOrigin(otherOrigins, err)
 	}
 	named = make(map[location.Origin]Origin, len(c.Origins))
 	for _, key := range slices.Sorted(maps.Keys(c.Origins)) {
@@ -123,7 +123,7 @@ func (c *Config) origins() (named map[location.Origin]Origin, others Origin, err
 		u, userinfo, err := location.Parse(key)
 		if err != nil || userinfo != "" {
 			// The key is not quoted, since it may hold a password.
-			return nil, others, errors.New(`Origins: a key is neither "*" nor an origin such as "https://api.example.com"`)
+			return nil, others, errors.New(`a key of Origins is neither "*" nor an origin such as "https://api.example.com"`)
 		}
 		o := c.Origins[key].or(others)
 		_, repeated := named[u.Origin]
@@ -133,9 +133,11 @@ func (c *Config) origins() (named map[location.Origin]Origin, others Origin, err
 			{repeated, "two keys name this origin"},
 		}), o.check(c))
 		if err != nil {
-			return nil, others, fmt.Errorf("Origins[%q]: %w", u.Origin, err)
+			return nil, others, inOrigin(u.Origin.String(), err)
 		}
 		named[u.Origin] = o
 	}
 	return named, others, nil
 }
+
+func inOrigin(key string, err error) error { return fmt.Errorf("in Origins[%q]: %w", key, err) }

@@ -59,7 +59,7 @@ func TestARetryWaitsAsLongAsItIsAskedToUnlessItIsAborted(t *testing.T) {
 		r.next().reply(429, "", "Retry-After", "5")
 		time.Sleep(5*time.Second - 1)
 		expect(r, "sends before the time", r.waiting(), 0)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		r.next().reply(503, "", "Retry-After", "5")
 		expect(r, "sends before the time", r.waiting(), 0)
 		o.x.Abort(errTest)

@@ -9,15 +9,10 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/asynchttp/asynchttp/internal/body"
 	"github.com/asynchttp/asynchttp/internal/codec"
 )
-
-// uploadPatience is how long a Transport that has given its whole response may
-// leave the request's body unread and open. Mocks often never close one.
-const uploadPatience = time.Second
 
 // tripBytes is a request body in memory, as a Transport reads it.
 type tripBytes struct {
@@ -49,8 +44,8 @@ type tripStream struct {
 
 	closed    chan struct{}
 	closeOnce sync.Once
-	finished  atomic.Bool  // it has been read to its end, or closed
-	steps     atomic.Int64 // each Read adds one as it begins, and one as it ends
+	finished  atomic.Bool // it has been read to its end, or closed
+	begun     atomic.Bool
 }
 
 func newTripStream(t *trip, req *http.Request) *tripStream {
@@ -71,8 +66,7 @@ func (s *tripStream) Wake()                { nudge(s.ready) }
 func (s *tripStream) BodyFailed(err error) { s.trip.req.Exchange.Abort(err) }
 
 func (s *tripStream) Read(p []byte) (int, error) {
-	s.steps.Add(1)
-	defer s.steps.Add(1)
+	s.begun.Store(true)
 	for !s.atEnd {
 		n, last := s.writer.Copy(p)
 		if last {
@@ -115,23 +109,16 @@ func (s *tripStream) Close() error {
 }
 
 // underway reports whether the Transport is part of the way through s, which may be nil.
-func (s *tripStream) underway() bool { return s != nil && s.steps.Load() > 0 && !s.finished.Load() }
+func (s *tripStream) underway() bool { return s != nil && s.begun.Load() && !s.finished.Load() }
 
-// awaitEnd returns once the Transport has done with s, or with why it was cut off.
+// awaitEnd returns once the Transport has closed s, or with why it was cut off.
+// Only that close tells a Transport that has finished from one that is held up.
 func (s *tripStream) awaitEnd() error {
-	for {
-		before := s.steps.Load()
-		select {
-		case <-s.closed:
-			return context.Cause(s.trip.ctx)
-		case <-s.trip.ctx.Done():
-			return context.Cause(s.trip.ctx)
-		case <-time.After(uploadPatience):
-		}
-		if inRead := before%2 == 1; !inRead && s.steps.Load() == before {
-			return nil
-		}
+	select {
+	case <-s.closed:
+	case <-s.trip.ctx.Done():
 	}
+	return context.Cause(s.trip.ctx)
 }
 
 // stop ends the loan of the caller's reader.

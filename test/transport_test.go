@@ -234,15 +234,26 @@ func TestAnUploadThroughATransportOutlastsAnEarlySuccess(t *testing.T) {
 	})
 }
 
-func TestAMockThatDropsARequestsBodyHalfReadStillAnswers(t *testing.T) {
+func TestATransportThatStopsHalfwayThroughABodyMustCloseItToSucceed(t *testing.T) {
 	inBubble(t, func(e *env) {
-		c := e.clientOn(mock(func(req *http.Request) (*http.Response, error) {
-			_, err := req.Body.Read(make([]byte, 1))
-			return &http.Response{StatusCode: 200}, err
-		}), Config{})
-		e.succeeds(c.Execute(&Request{Method: "POST", URL: "http://a.test", BodyReader: new(pattern)}))
-		failing := readerFunc(func([]byte) (int, error) { return 0, errMine })
-		e.endsIn(c.Execute(&Request{Method: "POST", URL: "http://a.test", BodyReader: failing}), errMine)
+		for _, closes := range []bool{true, false} {
+			c := e.client(Config{Origins: origins{"*": {Transport: mock(func(req *http.Request) (*http.Response, error) {
+				_, err := req.Body.Read(make([]byte, 1))
+				if closes {
+					time.AfterFunc(time.Minute, func() { req.Body.Close() })
+				}
+				return &http.Response{StatusCode: http.StatusOK}, err
+			})}}})
+			failing := readerFunc(func([]byte) (int, error) { return 0, errMine })
+			e.endsIn(c.Execute(&Request{Method: "POST", URL: "http://a.test", BodyReader: failing}), errMine)
+			f := c.Execute(&Request{Method: "PUT", URL: "http://a.test/", BodyReader: new(pattern)})
+			time.Sleep(time.Hour)
+			if closes {
+				e.succeeds(f)
+			} else {
+				equal(e, "the error's status", e.fails(f, asynchttp.ErrStallTimeout).Response.StatusCode, http.StatusOK)
+			}
+		}
 	})
 }
 

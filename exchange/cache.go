@@ -18,10 +18,11 @@ type Cache struct {
 	private  bool
 	maxBytes int64
 
-	mu       sync.Mutex // also guards what fetches share
-	store    *cache.Store
-	underWay map[cache.Key]*fetches
-	filling  int64 // bytes set aside for bodies that are arriving
+	mu         sync.Mutex // also guards what fetches share
+	store      *cache.Store
+	underWay   map[cache.Key]*fetches
+	refreshing map[*cache.Entry]bool
+	filling    int64 // bytes set aside for bodies that are arriving
 
 	// unshared remembers the hashes of URLs whose last response served nobody else,
 	// so that their requests do not wait for each other in vain.
@@ -36,7 +37,7 @@ func NewCache(maxBytes int64, private bool) *Cache {
 	}
 	return &Cache{
 		private: private, maxBytes: maxBytes, store: cache.NewStore(maxBytes),
-		underWay: make(map[cache.Key]*fetches), seed: maphash.MakeSeed(),
+		underWay: make(map[cache.Key]*fetches), refreshing: make(map[*cache.Entry]bool), seed: maphash.MakeSeed(),
 	}
 }
 
@@ -91,8 +92,9 @@ func (l *caching) get(req *Request, to Receiver, waits int) {
 		return
 	}
 	var refresh *fetch
-	if use == cache.ServeAndRefresh && !q.OnlyIfCached() && l.shared(q.Key, variant) == nil {
-		refresh = &fetch{layer: l, req: req, query: q, variant: variant, stored: stored, background: true}
+	if use == cache.ServeAndRefresh && !q.OnlyIfCached() && !l.refreshing[stored] && l.shared(q.Key, variant) == nil {
+		refresh = &fetch{layer: l, req: req, query: q, variant: variant, stored: stored, refreshes: stored}
+		l.refreshing[stored] = true
 		refresh.register(true)
 	}
 	l.mu.Unlock()

@@ -27,7 +27,7 @@ func (f *fetch) startApart(to Receiver) {
 	f.layer.mu.Unlock()
 
 	var timeout time.Duration
-	if f.background {
+	if f.refreshes != nil {
 		own.trace, timeout = nil, refreshTimeout
 	} else {
 		own.trace, own.began, own.attempts = caller.trace, caller.began, caller.attempts
@@ -57,7 +57,7 @@ func (a *apart) Wake() { a.producer.Wake() }
 
 func (a *apart) Abort(reason error) {
 	a.stopped.CompareAndSwap(nil, &reason)
-	if !a.fetch.goesOn() {
+	if !a.fetch.goesOn(reason) {
 		a.own.Abort(reason)
 		return
 	}
@@ -94,7 +94,7 @@ func (a *apart) pass(call func(Receiver) error) error {
 		return nil
 	}
 	err := call(a.to)
-	if err != nil && a.fetch.goesOn() {
+	if err != nil && a.fetch.goesOn(err) {
 		a.leave(err)
 		return nil
 	}

@@ -3,6 +3,8 @@ package exchange
 import (
 	"bytes"
 	"net/http"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/asynchttp/asynchttp/internal/cache"
@@ -16,13 +18,13 @@ const maxUnannounced = 32 << 20
 // fetch is a request that the cache sends. It passes the response up as it comes,
 // and stores it once it is whole.
 type fetch struct {
-	layer      *caching
-	req        *Request
-	above      Receiver
-	query      cache.Query
-	variant    cache.Variant // that the response is expected to have
-	stored     *cache.Entry  // what the cache had, or nil
-	background bool          // it refreshes stored, for no caller
+	layer     *caching
+	req       *Request
+	above     Receiver
+	query     cache.Query
+	variant   cache.Variant // that the response is expected to have
+	stored    *cache.Entry  // what the cache had, or nil
+	refreshes *cache.Entry  // stored, if it is fetched again for no caller
 
 	// These are the owner's.
 	facts       cache.Fetch
@@ -43,6 +45,8 @@ func (f *fetch) send() {
 
 func (f *fetch) Head(head *Head) error {
 	f.facts.Answered, head.missed = time.Now(), f.missed()
+	// The time that a request spent in our own queues does not age its response.
+	f.facts.Asked = f.facts.Asked.Add(min(head.Timing.Lease, f.facts.Answered.Sub(f.facts.Asked)))
 	if head.rewriter != nil {
 		f.facts.Sent = f.query.SentAs(head.rewriter.sentAs())
 	}
@@ -71,8 +75,10 @@ func (f *fetch) Head(head *Head) error {
 // showsItsEnd is false of a body that ends with its connection, as one that is cut off does.
 func showsItsEnd(head *Head) bool {
 	return head.Length != codec.UnknownLength || head.framed || head.Decoded || head.Proto == "HTTP/2.0" ||
-		head.Header.Get("Transfer-Encoding") != ""
+		slices.ContainsFunc(head.Header.Values("Transfer-Encoding"), namesChunked)
 }
+
+func namesChunked(codings string) bool { return strings.Contains(strings.ToLower(codings), "chunked") }
 
 // supersede is told of the server's new answer. It needs the lock.
 func (f *fetch) supersede(entry *cache.Entry, storable bool) {

@@ -2,7 +2,6 @@ package exchange
 
 import (
 	"container/list"
-	"context"
 	"time"
 
 	"github.com/asynchttp/asynchttp/internal/cache"
@@ -37,8 +36,10 @@ type sharing struct {
 	patience *time.Timer // may be nil
 	producer Control     // once the head has come
 	apart    *Exchange   // its own, if it is shared
-	orphaned bool        // its first caller has left
 	finished bool
+	// orphaned is set once its first caller has left, to why the latest caller did.
+	// If the fetch is stopped, that tells a breaker a timeout from a cancel.
+	orphaned error
 }
 
 // cacheWaiter is a request that waits for another's fetch.
@@ -73,6 +74,7 @@ func (f *fetch) register(share bool) {
 
 func (f *fetch) unregister(again bool) {
 	f.finished = true
+	delete(f.layer.refreshing, f.refreshes)
 	f.dismiss(again)
 	f.siblings.count--
 	if c := f.layer; f.siblings.count == 0 && c.underWay[f.query.Key] == f.siblings {
@@ -133,8 +135,8 @@ func (f *fetch) dismiss(again bool) {
 		}
 		w.req.Exchange.Go(func() { f.layer.get(w.req, w.to, w.waits) })
 	}
-	if x := f.apart; f.orphaned && !f.finished {
-		x.Go(func() { x.Abort(context.Canceled) })
+	if x, reason := f.apart, f.orphaned; reason != nil && !f.finished {
+		x.Go(func() { x.Abort(reason) })
 	}
 }
 
@@ -146,7 +148,8 @@ func (f *fetch) giveUp(w *cacheWaiter, reason error) {
 	}
 	f.waiters.Remove(w.place)
 	w.place = nil
-	if f.orphaned && f.waiters.Len() == 0 {
+	if f.orphaned != nil && f.waiters.Len() == 0 {
+		f.orphaned = reason
 		f.dismiss(false)
 	}
 	w.req.Exchange.Go(func() { fail(w.to, fault.PhaseLease, reason) })
@@ -158,14 +161,15 @@ func (f *fetch) awaited() bool {
 	return f.waiters.Len() > 0
 }
 
-// goesOn is told that the first caller wants no more. It reports whether others
+// goesOn is told why the first caller wants no more. It reports whether others
 // do. If not, none can join, and the caller must stop the fetch.
-func (f *fetch) goesOn() bool {
+func (f *fetch) goesOn(reason error) bool {
 	f.layer.mu.Lock()
 	defer f.layer.mu.Unlock()
-	f.orphaned = f.orphaned || f.waiters.Len() > 0
-	if !f.orphaned {
+	if f.waiters.Len() > 0 {
+		f.orphaned = reason
+	} else if f.orphaned == nil {
 		f.dismiss(false)
 	}
-	return f.orphaned
+	return f.orphaned != nil
 }

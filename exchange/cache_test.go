@@ -6,6 +6,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/asynchttp/asynchttp/internal/fault"
 )
 
 const (
@@ -27,6 +29,7 @@ func onCache(t *testing.T, test func(*rig)) {
 			r.Fatal(err)
 		}
 		expect(r, "fetches under way", len(c.underWay), 0)
+		expect(r, "refreshes under way", len(c.refreshing), 0)
 		expect(r, "bytes set aside", c.filling, 0)
 	})
 }
@@ -328,5 +331,62 @@ func TestStaleIfErrorComesOnlyAfterResendsAndRetries(t *testing.T) {
 		o = r.get(cachedURL)
 		r.next().reply(500, "down")
 		o.is(500, "down")
+	})
+}
+
+func TestTimeInAQueueDoesNotAgeAResponse(t *testing.T) {
+	c := NewCache(1<<20, false)
+	layers := []Layer{c.Layer(false), Rate(1.0/60, 1, Timeouts{}, new(RateQueue))}
+	onLayer(t, func(next Sender) Sender { return Chain(layers, next) }, func(r *rig) {
+		r.answerWith(200)
+		o := r.get(cachedURL)
+		time.Sleep(time.Minute + time.Second)
+		r.next().reply(200, "one", control, "max-age=10")
+		o.is(200, "one")
+		o = r.get(cachedURL)
+		hit(r, o, "one")
+		expect(r, "Age", o.head.Header.Get("Age"), "1")
+	})
+}
+
+func TestOnlyChunksShowTheEndOfABodyOfUnknownLength(t *testing.T) {
+	for coding, stored := range map[string]bool{"Chunked": true, "identity, chunked": true, "identity": false} {
+		onCache(t, func(r *rig) {
+			r.get(cachedURL)
+			s := r.next()
+			s.head(200, -1, control, "max-age=10", "Transfer-Encoding", coding)
+			s.data("one")
+			s.end(Result{})
+			o := r.get(cachedURL, control, "only-if-cached")
+			expect(r, coding+" is stored", o.head.Cached, stored)
+		})
+	}
+}
+
+func TestABreakerHearsOfASharedFetchWhoseCallersTimeOut(t *testing.T) {
+	for reason, want := range map[error]string{fault.ErrTotalTimeout: CircuitOpen, context.Canceled: CircuitClosed} {
+		breakers := NewBreakers(BreakerPolicy{Failures: 1, Cooldown: time.Minute})
+		layers := []Layer{NewCache(1<<20, false).Layer(false), breakers.Layer()}
+		onLayer(t, func(next Sender) Sender { return Chain(layers, next) }, func(r *rig) {
+			outcomes := []*outcome{r.get(cachedURL), r.get(cachedURL)}
+			origin := r.next().req.URL.Origin
+			time.Sleep(time.Second)
+			for _, o := range outcomes {
+				o.x.Abort(reason)
+				o.fails(reason)
+			}
+			expect(r, "the circuit after "+reason.Error(), breakers.States()[origin], want)
+		})
+	}
+}
+
+func TestARefreshWithASlowBodyIsStillTheOnlyOne(t *testing.T) {
+	onCache(t, func(r *rig) {
+		fill(r, "one", control, "max-age=1, stale-while-revalidate=100")
+		time.Sleep(2 * time.Second)
+		hit(r, r.get(cachedURL), "one")
+		r.next().head(200, -1, control, "max-age=10", "Transfer-Encoding", "chunked")
+		time.Sleep(2 * streamPatience)
+		hit(r, r.get(cachedURL), "one")
 	})
 }

@@ -70,9 +70,10 @@ type journey struct {
 	to   Receiver
 	next Sender
 
-	failed   *Result // its latest connect, if that failed
-	timedOut bool    // one of its connects has
-	lookedUp bool    // it has waited for a lookup
+	tried    *failedEndpoint // those that it could not connect to
+	failed   *Result         // its latest connect, if that failed
+	timedOut bool            // one of its connects has
+	lookedUp bool            // it has waited for a lookup
 }
 
 func (e *Endpoints) send(j journey) {
@@ -81,7 +82,7 @@ func (e *Endpoints) send(j journey) {
 	current := e.keepNamesCurrent(now)
 	var p *endpoint
 	if current || j.lookedUp {
-		p = e.choose(now, x.failedAt, j.failed != nil)
+		p = e.choose(now, x.failedAt, j.tried)
 	}
 	switch {
 	case p != nil:
@@ -105,12 +106,13 @@ func (e *Endpoints) send(j journey) {
 
 // giveUp ends j with the failure of its latest connect, or else with err.
 func (j *journey) giveUp(phase fault.Phase, err error) {
+	x := j.req.Exchange
+	x.attempts++ // no layer below has counted it, or a move has taken it off
 	if j.failed == nil {
-		fail(j.to, phase, err)
+		j.to.End(&Result{Err: err, Phase: phase, Timing: Timing{Attempts: x.attempts}, loss: loss{safe: true}})
 		return
 	}
-	j.req.Exchange.attempts++ // the move that took one off has come to nothing
-	if reason := j.req.Exchange.Aborted(); reason != nil {
+	if reason := x.Aborted(); reason != nil {
 		j.failed.Err = reason
 	}
 	j.to.End(j.failed)
@@ -188,6 +190,7 @@ func (b *balanced) moveOn(result *Result) {
 	j, x := b.journey, b.req.Exchange
 	if !errors.Is(result.Err, connmgr.ErrWithdrawn) {
 		j.lookedUp = j.lookedUp && j.failed != nil // the first failure earns another lookup
+		j.tried = &failedEndpoint{b.endpoint, j.tried}
 		j.failed, j.timedOut = new(*result), j.timedOut || errors.Is(result.Err, fault.ErrConnectTimeout)
 	}
 	x.attempts-- // it is still the same one

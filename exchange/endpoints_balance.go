@@ -86,20 +86,24 @@ func (b *balancer) usable() []*endpoint {
 }
 
 // choose returns an endpoint that is due for a probe, or else a usable one.
-// It avoids those that the request has failed at, above all the latest; with
-// untriedOnly it returns nil rather than one of them.
-func (b *balancer) choose(now clock.Time, failedAt *failedEndpoint, untriedOnly bool) *endpoint {
+// It avoids those that the request has failed at, above all the latest, and
+// returns nil rather than one that this attempt has tried.
+func (b *balancer) choose(now clock.Time, failedAt, tried *failedEndpoint) *endpoint {
 	if now >= b.nextProbe && failedAt == nil {
 		return b.all[slices.IndexFunc(b.all, func(p *endpoint) bool { return p.open && p.allows(now) })]
 	}
 	candidates := b.usable()
+	if tried != nil {
+		candidates = without(candidates, tried)
+		if len(candidates) == 0 {
+			candidates = without(b.all, tried)
+		}
+	}
 	if failedAt != nil {
-		untried := without(candidates, failedAt)
+		blameless := without(candidates, failedAt)
 		switch others := without(candidates, &failedEndpoint{endpoint: failedAt.endpoint}); {
-		case len(untried) > 0:
-			candidates = untried
-		case untriedOnly:
-			candidates = without(b.all, failedAt)
+		case len(blameless) > 0:
+			candidates = blameless
 		case len(others) > 0:
 			candidates = others
 		}

@@ -275,7 +275,7 @@ func simulate(callers int, backends ...backend) float64 {
 			p.answered(now, server.latency, server.refuses)
 			p.ended(now, true, server.refuses)
 		}
-		p := b.choose(now, nil, false)
+		p := b.choose(now, nil, nil)
 		b.begin(p, now)
 		c := call{p, now.Deadline(backends[slices.Index(b.all, p)].latency)}
 		at, _ := slices.BinarySearchFunc(calls, c, func(a, b call) int { return cmp.Compare(a.due, b.due) })
@@ -310,4 +310,35 @@ func TestAnEndpointsShareFollowsItsHealth(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestAResendThatCannotConnectMovesBackToTheEndpointThatLostIt(t *testing.T) {
+	onEndpoints(t, []string{addr1, addr2}, func(r *endpointsRig) {
+		r.sender = Retries(r.sender)
+		o, lost := r.get(guardedURL), r.next()
+		lost.end(Result{Err: errTest, Phase: fault.PhaseHead, loss: loss{staleConn, true}})
+		r.next().refuse()
+		back := r.next()
+		expect(r.rig, "endpoint", back.req.choice.endpoint(), lost.req.choice.endpoint())
+		back.reply(200, "ok")
+		o.is(200, "ok")
+	})
+}
+
+func TestAFailedLookupOfAnEndpointIsRetried(t *testing.T) {
+	onEndpoints(t, []string{"a.test:1"}, func(r *endpointsRig) {
+		r.sender, r.policy.Retry = Retries(r.sender), RetryPolicy{MaxAttempts: 2, BaseDelay: time.Second, MaxDelay: time.Second}
+		r.zone.set("a.test", "127.0.0.1")
+		r.zone.err = &net.DNSError{IsTemporary: true}
+		o := r.get(guardedURL)
+		expect(r.rig, "sends", r.waiting(), 0)
+		r.zone.mu.Lock()
+		r.zone.err = nil
+		r.zone.mu.Unlock()
+		time.Sleep(time.Second)
+		s := r.next()
+		expect(r.rig, "attempt", s.attempt, 2)
+		s.reply(200, "ok")
+		o.is(200, "ok")
+	})
 }

@@ -2,6 +2,7 @@ package exchange
 
 import (
 	"container/list"
+	"errors"
 	"math"
 	"net/http"
 	"sync"
@@ -109,6 +110,7 @@ func (l *rateLimit) Send(req *Request, to Receiver) {
 		req.Exchange.OnAbort(w.giveUp)
 		return
 	}
+	rated.following = t.next
 	origin.release(t.next + l.credit)
 	t.mu.Unlock()
 	if admitted {
@@ -130,8 +132,23 @@ func (l *rateLimit) serve(t *turns) {
 			t.timer.Reset(t.next.Sub(now))
 			return
 		}
+		w.following = t.next
 		w.leave(err)
 	}
+}
+
+// giveBack undoes the turn before following, unless the schedule has moved since.
+func (l *rateLimit) giveBack(key location.Origin, following clock.Time) {
+	now := clock.Now()
+	origin := l.origins.acquire(key, now)
+	defer origin.release(now)
+	t := &origin.state
+	t.mu.Lock()
+	if t.next == following {
+		t.next -= l.interval
+	}
+	t.mu.Unlock()
+	l.serve(t)
 }
 
 // pause gives no turn for a while, and then starts without a burst.
@@ -209,9 +226,10 @@ func (w *rateWaiter) proceed(err error) {
 // rated receives the response to an attempt that has had its turn.
 type rated struct {
 	Receiver
-	layer  *rateLimit
-	req    *Request
-	waited time.Duration
+	layer     *rateLimit
+	req       *Request
+	waited    time.Duration
+	following clock.Time // when the turn after its own was due
 }
 
 func (r *rated) Head(head *Head) error {
@@ -225,6 +243,9 @@ func (r *rated) Head(head *Head) error {
 }
 
 func (r *rated) End(result *Result) {
+	if errors.Is(result.Err, fault.ErrCircuitOpen) { // or a long queue would fail only at the rate
+		r.layer.giveBack(r.req.URL.Origin, r.following)
+	}
 	result.Timing.Lease += r.waited
 	r.Receiver.End(result)
 }

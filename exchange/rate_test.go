@@ -104,3 +104,22 @@ func TestExtremeRatesNeitherOverflowNorHang(t *testing.T) {
 		})
 	}
 }
+
+func TestARequestThatABreakerRefusesGivesItsTurnToTheNext(t *testing.T) {
+	layers := []Layer{Rate(1, 1, Timeouts{}, new(RateQueue)), NewBreakers(BreakerPolicy{Failures: 1, Cooldown: time.Minute}).Layer()}
+	onLayer(t, func(next Sender) Sender { return Chain(layers, next) }, func(r *rig) {
+		time.Sleep(time.Second)
+		outcomes := getMany(r, guardedURL, 20)
+		r.next().reply(500, "")
+		time.Sleep(time.Second)
+		for _, o := range outcomes[1:] {
+			o.fails(fault.ErrCircuitOpen)
+		}
+		r.wantCircuitOpen()
+
+		time.Sleep(time.Minute)
+		getMany(r, guardedURL, 3)
+		r.next().reply(200, "")
+		expect(r, "sent ahead of the rate", r.waiting(), 0)
+	})
+}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"os"
+	"path/filepath"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -176,6 +178,30 @@ func TestAHealthyHostIsServedWhileSlowOnesWantEveryConnection(t *testing.T) {
 		e.allSucceed(e.start(c, named(o.URL, "healthy.test"), 10))
 		stats := c.Stats()
 		atMost(e, "connections", stats.Leased+stats.Idle+stats.Connecting, hosts*perRoute)
+	})
+}
+
+// A Unix socket is the hardest case: it refuses within the call that connects.
+func TestAHealthyHostIsServedWhileAnotherRefusesALongQueue(t *testing.T) {
+	over(t, plain, func(e *env) {
+		const queued = 50_000
+		folder := must(os.MkdirTemp("", "")) // TempDir's names are too long for a socket
+		defer os.RemoveAll(folder)
+		path := filepath.Join(folder, "s")
+		healthy, dying := e.serve(site), must(net.Listen("unix", path))
+		c := e.client(Config{Workers: 1, Pool: PoolConfig{MaxPerRoute: 1}, Origins: origins{
+			"http://dying.test": {Endpoints: []string{"unix:" + path}, Breaker: asynchttp.Breaker{Failures: -1}},
+		}})
+		defer c.Close()
+		e.get(c, healthy.URL)
+
+		e.start(c, "http://dying.test", queued)
+		last := must(dying.Accept())
+		e.check(dying.Close())
+		e.check(last.Close())
+		e.statsReach(c, "a refusal", func(s asynchttp.Stats) bool { return s.ConnectFailures > 0 })
+		e.get(c, healthy.URL)
+		equal(e, "the healthy host answered before the queue was empty", c.Stats().Pending > 0, true)
 	})
 }
 

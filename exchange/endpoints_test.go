@@ -235,7 +235,7 @@ func TestALookupThatHangsHoldsUpOnlyThoseWithNowhereElseToGo(t *testing.T) {
 		cancelled.fails(context.Canceled)
 		time.Sleep(time.Second)
 		hasty.fails(fault.ErrConnectTimeout)
-		expect(r.rig, "ends", patient.ends, 0)
+		expect(r.rig, "ended", patient.x.Ending(), false)
 		time.Sleep(4 * time.Second)
 		patient.fails(fault.ErrConnectTimeout)
 		expect(r.rig, "phase", patient.result.Phase, fault.PhaseDNS)

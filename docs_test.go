@@ -1,7 +1,6 @@
 package asynchttp_test
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -44,39 +43,39 @@ var _ = []any{
 `
 
 // statements is the function that a sample of statements stands in.
-const statements = `func _(ctx context.Context, client *asynchttp.Client, cfg asynchttp.Config, req *asynchttp.Request) error {
+const statements = `
+func _(ctx context.Context, client *asynchttp.Client, cfg asynchttp.Config, req *asynchttp.Request) error {
 %s
 return nil
-}`
+}
+`
 
 func TestEveryGoSampleInTheDocsCompiles(t *testing.T) {
-	// Each sample is a package of one build, inside this module by an overlay.
-	scratch, overlay := t.TempDir(), map[string]string{}
-	var packages []string
+	// All but the whole files share one package, since each costs a second.
+	sources := []string{samplePrelude}
 	for _, page := range append(must(filepath.Glob("docs/*.md")), "README.md") {
 		for i, match := range goSample.FindAllStringSubmatch(string(must(os.ReadFile(page))), -1) {
-			source := match[1]
-			if declaration.MatchString(source) {
-				source = samplePrelude + source
-			} else if !strings.HasPrefix(source, "package ") {
-				source = samplePrelude + fmt.Sprintf(statements, source)
+			source := fmt.Sprintf("\n//line %s sample %d:1\n%s", page, i+1, match[1])
+			switch {
+			case strings.HasPrefix(match[1], "package "):
+				sources = append(sources, source)
+			case declaration.MatchString(match[1]):
+				sources[0] += source
+			default:
+				sources[0] += fmt.Sprintf(statements, source)
 			}
-			name := fmt.Sprintf("%s-%d", strings.TrimSuffix(filepath.Base(page), ".md"), i+1)
-			file := filepath.Join(scratch, name+".go")
-			if err := os.WriteFile(file, []byte(source), 0o600); err != nil {
-				t.Fatal(err)
-			}
-			overlay[filepath.Join("samples", name, "sample.go")], packages = file, append(packages, "./samples/"+name)
 		}
 	}
-	if len(packages) == 0 {
+	if sources[0] == samplePrelude {
 		t.Fatal("no samples were found")
 	}
-	index := filepath.Join(scratch, "overlay.json")
-	if err := os.WriteFile(index, must(json.Marshal(map[string]map[string]string{"Replace": overlay})), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	if output, err := exec.CommandContext(t.Context(), "go", append([]string{"build", "-overlay", index}, packages...)...).CombinedOutput(); err != nil {
-		t.Errorf("%v\n%s", err, output)
+	for _, source := range sources {
+		file := filepath.Join(t.TempDir(), "sample.go")
+		if err := os.WriteFile(file, []byte(source), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if output, err := exec.CommandContext(t.Context(), "go", "build", "-o", os.DevNull, file).CombinedOutput(); err != nil {
+			t.Errorf("%v\n%s", err, output)
+		}
 	}
 }

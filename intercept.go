@@ -250,9 +250,9 @@ func (i *interception) Close(guard func(func())) {
 	}
 	i.awaitEnding(nil)
 	i.mu.Lock()
-	sources, unused := i.sources[:i.shared], len(i.sources) == 0
+	sources, closing := i.sources[:i.shared], slices.ContainsFunc(i.sources, (*body.Source).Closes)
 	i.mu.Unlock()
-	if unused && i.original != nil { // otherwise it is one of them, or an interceptor has replaced it
+	if !closing && i.original != nil { // otherwise it is one of them, or closing it is its wrapper's job
 		body.NewSource(i.original).Close(guard)
 	}
 	for _, s := range sources {

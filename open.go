@@ -25,7 +25,7 @@ import (
 //
 // After a 101 the body is the connection itself, an io.ReadWriteCloser with a
 // CloseWrite method, outside the pool's counts and timeouts. Closing the client
-// closes it.
+// closes it, unless it is an Origin.Transport's.
 func (c *Client) Open(req *Request) (*Response, io.ReadCloser, error) {
 	both := new(struct { // in one allocation
 		reader

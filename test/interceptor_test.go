@@ -209,3 +209,17 @@ func TestAStreamOutlivesTheVerdictAndStillEndsWithItsCaller(t *testing.T) {
 		e.failedIn(e.failure(err, context.Canceled), asynchttp.PhaseBody, true)
 	})
 }
+
+func TestABodyIsClosedOnceHoweverAnInterceptorWrapsIt(t *testing.T) {
+	type closing struct{ io.ReadCloser }
+	over(t, plain, func(e *env) {
+		for _, wrap := range []func(io.Reader) io.Reader{oneShot, func(r io.Reader) io.Reader { return closing{r.(io.ReadCloser)} }} {
+			c, file := e.client(intercepting(func(req *Request, next func(*Request) *Future) *Future {
+				req.BodyReader = wrap(req.BodyReader)
+				return next(req)
+			})), newFile("body")
+			equal(e, "body", string(e.echoed(c, &Request{Method: "PUT", URL: e.serve(site).URL, BodyReader: file}).Body), "body")
+			equal(e, "closes", file.closes.Load(), 1)
+		}
+	})
+}

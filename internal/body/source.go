@@ -94,6 +94,12 @@ func (s *Source) Reads(reader io.Reader) bool {
 // come ahead of the 100 that it waits for.
 func (s *Source) CanReplay() bool { return s == nil || s.rewind != nil || s.writer.Load() == nil }
 
+// Closes reports whether the reader has a Close method.
+func (s *Source) Closes() bool {
+	_, ok := s.reader.(io.Closer)
+	return ok
+}
+
 // Share puts off closing the reader by one call of Close.
 func (s *Source) Share() { s.sharers.Add(1) }
 

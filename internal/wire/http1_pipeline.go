@@ -44,6 +44,10 @@ type pipelineState struct {
 // request that we added then would be answered in a forgotten one's place.
 func (p *pipelineState) onTrial() bool { return p.behind && p.answered == 0 }
 
+// proof is the answers by which a connection shows that its server bears
+// pipelining. A deep pipeline may be longer than a healthy server lets one live.
+func (p *pipelineState) proof() int { return min(p.depth, 16) }
+
 // writeAhead sends all the requests that may go now, in one write.
 func (d *http1Driver) writeAhead(now clock.Time) {
 	p := &d.pipeline
@@ -154,7 +158,7 @@ func (d *http1Driver) judgePipeline(now clock.Time, s *Stream, reusable bool, er
 	p := &d.pipeline
 	if p.behind && err == nil {
 		p.answered++
-		if p.answered == p.depth {
+		if p.answered == p.proof() {
 			s.Pipelining.worked(d.conn.Route())
 		}
 	}
@@ -162,7 +166,7 @@ func (d *http1Driver) judgePipeline(now clock.Time, s *Stream, reusable bool, er
 		timedOut := errors.Is(err, context.DeadlineExceeded)
 		p.heldUp = p.heldUp || timedOut
 		lost := p.behind && err != nil || len(d.line) > 1
-		if lost && !timedOut && s.Exchange.Aborted() == nil && p.answered < p.depth {
+		if lost && !timedOut && s.Exchange.Aborted() == nil && p.answered < p.proof() {
 			s.Pipelining.dropped(now, d.conn.Route())
 		}
 	}

@@ -74,7 +74,7 @@ func (d *decoding) Head(head *Head) error {
 		return err
 	}
 	d.Receiver = dec
-	d.exchange.pinned.Store(true)
+	d.exchange.refs.Add(1) // until Run has passed End up
 	d.exchange.onAbort(dec)
 	d.exchange.host.group.tasks.Go(dec)
 	return nil
@@ -131,6 +131,7 @@ func (d *decoder) Run() {
 		d.result.Err, d.result.Phase = err, fault.PhaseBody
 	}
 	d.above.End(&d.result)
+	d.exchange.Release()
 }
 
 func (d *decoder) decode() error {

@@ -156,7 +156,7 @@ func (s *Stream) cameFirst(now clock.Time) {
 func (s *Stream) received(now clock.Time, session *reactor.Session) {
 	if s.FirstByteAt == 0 {
 		s.FirstByteAt = now
-		session.Answered(now.Sub(s.wroteAt))
+		session.Answered(s.latency(now))
 		s.Trace.GotFirstResponseByte()
 	}
 	s.progressAt = now
@@ -164,7 +164,16 @@ func (s *Stream) received(now clock.Time, session *reactor.Session) {
 
 // flowing records that n bytes have come, and that the driver awaits more.
 func (s *Stream) flowing(now clock.Time, session *reactor.Session, n int) {
-	session.Continued(n, now.Sub(s.wroteAt))
+	session.Continued(n, s.latency(now))
+}
+
+// latency is what the worker's pacing is told. Where requests share a write, a
+// longer cycle saves writes as well as wake-ups, so the wait counts double.
+func (s *Stream) latency(now clock.Time) time.Duration {
+	if s.Pipelining != nil || s.http2.Load() != nil {
+		return 2 * now.Sub(s.wroteAt)
+	}
+	return now.Sub(s.wroteAt)
 }
 
 // gotInterim may release the body, so the driver should try to send afterwards.

@@ -1,11 +1,5 @@
 package exchange
 
-import (
-	"errors"
-
-	"github.com/asynchttp/asynchttp/internal/fault"
-)
-
 // relay is the Receiver of a layer that may answer a response by sending again.
 // It passes everything up until followUp is called.
 type relay struct {
@@ -31,9 +25,7 @@ func (r *relay) followUp(head *Head, decide func(*Head) (sendAgain, error)) {
 		step, err = decide(&hold.head)
 		return err
 	}, func(err error) {
-		switch _, byProxy := errors.AsType[*fault.ProxyError](err); {
-		case byProxy:
-			hold.failIn(fault.PhaseProxy, err, r.above)
+		switch {
 		case err != nil:
 			hold.Fail(err, r.above)
 		case step == nil:

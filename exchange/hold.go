@@ -1,6 +1,7 @@
 package exchange
 
 import (
+	"errors"
 	"sync"
 	"time"
 
@@ -78,9 +79,11 @@ func (h *Hold) Pass(next Receiver) {
 }
 
 // Fail stops the response, and ends next with err.
-func (h *Hold) Fail(err error, next Receiver) { h.failIn(fault.PhaseBody, err, next) }
-
-func (h *Hold) failIn(phase fault.Phase, err error, next Receiver) {
+func (h *Hold) Fail(err error, next Receiver) {
+	phase := fault.PhaseBody
+	if _, byProxy := errors.AsType[*fault.ProxyError](err); byProxy {
+		phase = fault.PhaseProxy
+	}
 	h.discard(func(result *Result) {
 		result.Err, result.Phase = err, phase
 		next.End(result)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/asynchttp/asynchttp/internal/fault"
 	"github.com/asynchttp/asynchttp/internal/field"
@@ -109,7 +110,9 @@ func (r *Request) moveTo(text string, target location.URL, start location.Origin
 	r.access.proxyAnswer, r.access.foreign, r.choice = "", target.Origin != start, connectionChoice{}
 	r.Exchange.attempts, r.Exchange.retries, r.Exchange.why = 0, 0, forRedirect
 	err := r.SetURL(text)
-	r.URLText = target.Text(nil)
+	if strings.Contains(text, "@") { // the response's URL holds no userinfo
+		r.URLText = target.Text(nil)
+	}
 	return err
 }
 

@@ -214,5 +214,8 @@ func (l *URL) zonedAuthority() string {
 
 // Text returns a URL that parses to l again. User may be nil.
 func (l *URL) Text(user *url.Userinfo) string {
+	if user == nil && !strings.Contains(l.Host, "%") {
+		return l.String()
+	}
 	return (&url.URL{Scheme: l.Scheme(), User: user, Host: l.zonedAuthority()}).String() + l.Target
 }

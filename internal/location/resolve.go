@@ -12,9 +12,13 @@ import (
 // Resolve returns where a Location header leads from l, as text and in pieces.
 // The text is there even for a scheme that the client cannot follow.
 func (l *URL) Resolve(reference string) (raw string, next URL, err error) {
-	// net/url reads the encoded UTF-8 of a host too, and gives it back as it was.
 	reference, _, _ = strings.Cut(reference, "#")
-	parsed, err := url.Parse(percentEncode(reference))
+	reference = percentEncode(reference)
+	if next, ok := l.asItStands(reference); ok {
+		return next.Text(nil), next, nil
+	}
+	// net/url reads the encoded UTF-8 of a host too, and gives it back as it was.
+	parsed, err := url.Parse(reference)
 	if err != nil {
 		return "", next, errBadLocation
 	}
@@ -32,6 +36,19 @@ func (l *URL) Resolve(reference string) (raw string, next URL, err error) {
 		return u.String(), next, errBadLocation
 	}
 	return next.Text(u.User), next, nil
+}
+
+// asItStands returns the URL of a reference that leaves nothing to resolve: a
+// whole path or a whole URL, with no dot segment and no userinfo.
+func (l *URL) asItStands(reference string) (_ URL, ok bool) {
+	if strings.Contains(reference, "/.") || strings.HasPrefix(reference, "//") {
+		return URL{}, false
+	}
+	if strings.HasPrefix(reference, "/") {
+		return URL{l.Origin, l.Authority, reference}, true
+	}
+	whole, userinfo, err := Parse(reference)
+	return whole, err == nil && userinfo == ""
 }
 
 var errBadLocation = fmt.Errorf("%w: a redirect's Location is not an http or https URL", fault.ErrProtocol)

@@ -82,7 +82,8 @@ func (i *interception) Send(outer *exchange.Request, to exchange.Receiver) {
 
 	var verdict *future.Future[*Response]
 	dispatch.Try(func() error {
-		if verdict = next(req); verdict == nil {
+		verdict = next(req)
+		if verdict == nil {
 			return errors.New("an interceptor returned no future")
 		}
 		return nil

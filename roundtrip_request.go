@@ -139,7 +139,8 @@ func standardSource(req *http.Request) (s *body.Source, length int64) {
 	case length == 0 && seldomHasBody(req.Method):
 		// Many servers refuse such a request if it is chunked, though it be empty.
 		var empty bool
-		if content, empty = body.Probe(req.Context(), content); empty {
+		content, empty = body.Probe(req.Context(), content)
+		if empty {
 			return body.NewSource(content), 0
 		}
 		fallthrough

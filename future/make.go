@@ -59,7 +59,8 @@ func Chain[T, U any](f *Future[T], next func(T, error) *Future[U]) *Future[U] {
 func (c *combined[T]) follow(start func() *Future[T], ifNil error, ended func(T, error)) {
 	var source *Future[T]
 	dispatch.Try(func() error {
-		if source = start(); source == nil {
+		source = start()
+		if source == nil {
 			return ifNil
 		}
 		return nil

@@ -38,7 +38,8 @@ func parseRobots(text string) (rules robots) {
 		line, _, _ = strings.Cut(line, "#")
 		name, value, _ := strings.Cut(line, ":")
 		value = strings.TrimSpace(value)
-		switch name = strings.ToLower(strings.TrimSpace(name)); name {
+		name = strings.ToLower(strings.TrimSpace(name))
+		switch name {
 		case "user-agent": // several in a row share the rules that follow
 			applies = applies && !inRules || value == "*" || strings.EqualFold(value, agent)
 			inRules = false

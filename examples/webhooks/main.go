@@ -58,7 +58,8 @@ func deliver(events io.Reader, report io.Writer, allow func(netip.AddrPort) bool
 	requests := func(yield func(*asynchttp.Request) bool) {
 		for decoder, more := json.NewDecoder(events), true; more; {
 			var e event
-			if unreadable = decoder.Decode(&e); unreadable == nil && e.ID == "" {
+			unreadable = decoder.Decode(&e)
+			if unreadable == nil && e.ID == "" {
 				unreadable = errors.New("an event has no id")
 			}
 			// The key lets the receiver drop a repeat, so the POST is safe to retry.

@@ -141,7 +141,8 @@ func (p *Pipe) next() (piece *buffer.Buffer) {
 func (p *Pipe) Take(notify dispatch.Task) (piece *buffer.Buffer, end error) {
 	p.mu.Lock()
 	defer p.unlockAndResume(p.full())
-	if piece = p.next(); piece != nil {
+	piece = p.next()
+	if piece != nil {
 		return piece, nil
 	}
 	if p.end == nil {

@@ -147,7 +147,8 @@ func lasting(header field.List) field.List {
 		perHop[name] = true
 	}
 	return header.Filter(func(name, _ string) bool {
-		switch name = strings.ToLower(name); name {
+		name = strings.ToLower(name)
+		switch name {
 		case "connection", "keep-alive", "transfer-encoding", "upgrade", "age", "set-cookie", "authentication-info":
 			return false
 		}

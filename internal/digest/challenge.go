@@ -23,7 +23,8 @@ func challenges(field string) iter.Seq[challenge] {
 		afterComma := true
 		for rest := field; rest != ""; {
 			var word string
-			if word, rest = cutToken(rest); word == "" {
+			word, rest = cutToken(rest)
+			if word == "" {
 				afterComma, rest = afterComma || rest[0] == ',', rest[1:]
 				continue
 			}

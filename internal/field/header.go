@@ -70,7 +70,8 @@ func (h List) All() iter.Seq2[string, string] {
 	return func(yield func(string, string) bool) {
 		var name, value string
 		for rest := h.text; rest != ""; {
-			if name, value, rest = cutField(rest); !yield(name, value) {
+			name, value, rest = cutField(rest)
+			if !yield(name, value) {
 				return
 			}
 		}
@@ -157,7 +158,8 @@ func (h List) WithDefaults(defaults List) List {
 func (h List) Filter(keep func(name, value string) bool) List {
 	kept := Builder{Lines: make([]byte, 0, 1024)}
 	for name, value := range h.All() {
-		if value = strings.Trim(value, " \t"); keep(name, value) {
+		value = strings.Trim(value, " \t")
+		if keep(name, value) {
 			kept = kept.Append(name, value)
 		}
 	}

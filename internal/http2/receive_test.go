@@ -259,7 +259,7 @@ func TestAnOversizedHeadCostsOnlyItsStream(t *testing.T) {
 	p.expect(reset(fault.ErrHeaderTooLarge) + "; 3 head 200 length=0 x-large=" + large + " x-a=b; end")
 }
 
-func TestPardonedPingsNeverAddUpToAFlood(t *testing.T) {
+func TestPingsThatAreSpreadOutNeverAddUpToAFlood(t *testing.T) {
 	p := newPair(t)
 	for range 3 {
 		repeat(maxIdleFrames/2, rawFrame(framePing, 0, 0, "12345678"))(p.script)

@@ -178,7 +178,8 @@ func appendAddress(dst []byte, host string) []byte {
 	if err != nil {
 		return appendText(append(dst, addressName), host)
 	}
-	if addr = addr.Unmap(); addr.Is4() {
+	addr = addr.Unmap()
+	if addr.Is4() {
 		return append(append(dst, addressIPv4), addr.AsSlice()...)
 	}
 	return append(append(dst, addressIPv6), addr.AsSlice()...)

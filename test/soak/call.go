@@ -197,7 +197,8 @@ func (s *soak) executeWith(client *asynchttp.Client, req *asynchttp.Request, p *
 	if p.call == onData {
 		handler.OnData = func(piece []byte) error {
 			expect("OnData", true)
-			if _, _ = o.body.Write(piece); p.meddling == abandonBody {
+			_, _ = o.body.Write(piece)
+			if p.meddling == abandonBody {
 				return errAbandoned
 			}
 			return nil

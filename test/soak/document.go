@@ -94,7 +94,8 @@ func (s *soak) describeDocument(p *plan, r *http.Request, header http.Header) (n
 	}
 	text := strconv.FormatInt(version, 10)
 	tag := `"` + text + `"`
-	if notModified = r.Header.Get("If-None-Match") == tag; notModified {
+	notModified = r.Header.Get("If-None-Match") == tag
+	if notModified {
 		return true
 	}
 	header["Cache-Control"], header["Etag"], header[versionHeader] = []string{p.document.cacheControl}, []string{tag}, []string{text}

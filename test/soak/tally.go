@@ -137,7 +137,8 @@ func reportEach(title string, names []string, counts []atomic.Int64) (err error)
 	items := make([]string, len(names))
 	for i, name := range names {
 		n := counts[i].Load()
-		if items[i] = fmt.Sprintf("%s %d", name, n); n == 0 {
+		items[i] = fmt.Sprintf("%s %d", name, n)
+		if n == 0 {
 			err = finishes.broken("%s never played %q", title, name)
 		}
 	}

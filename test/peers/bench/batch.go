@@ -132,7 +132,8 @@ func (s *sink) read(status int, body io.Reader) reply {
 
 // Write drops a piece of a streamed body.
 func (s *sink) Write(p []byte) (int, error) {
-	if s.unread -= len(p); s.unread < 0 && s.work.slowReader {
+	s.unread -= len(p)
+	if s.unread < 0 && s.work.slowReader {
 		s.unread += mib
 		time.Sleep(time.Millisecond)
 	}

@@ -79,7 +79,8 @@ func (c *compiler) choose(all []*request) (chosen []*request, steps []*step) {
 		s := &step{at: r.url.Position, once: r.once, think: r.think}
 		s.Template = Template(r.url.Text)
 		s.Name = cmp.Or(r.name, r.title, cmp.Or(r.method, "GET")+" "+label(r.url.Text))
-		if s.Name = s.Label(); taken[s.Name] {
+		s.Name = s.Label()
+		if taken[s.Name] {
 			s.Name = fmt.Sprintf("%s #%d", s.Name, i+1)
 		}
 		taken[s.Name] = true
@@ -200,7 +201,8 @@ func label(url string) string {
 func (c *compiler) compileURL(r *request) error {
 	line := r.url
 	if host, ok := r.field("Host"); ok && strings.HasPrefix(line.Text, "/") {
-		if line.Text = host.Text + line.Text; strings.HasSuffix(host.Text, ":443") {
+		line.Text = host.Text + line.Text
+		if strings.HasSuffix(host.Text, ":443") {
 			line.Text = "https://" + line.Text
 		}
 	}

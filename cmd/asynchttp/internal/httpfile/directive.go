@@ -52,7 +52,8 @@ func (s *settings) takeComment(line input.Line, late bool) (err error) {
 	case "expect":
 		err = s.addStatuses(argument)
 	case "once":
-		if s.once = true; argument != "" {
+		s.once = true
+		if argument != "" {
 			err = errors.New("takes no value")
 		}
 	case "think":

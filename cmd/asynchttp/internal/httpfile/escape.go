@@ -116,7 +116,8 @@ func jsonString(dst []byte, value string) ([]byte, error) {
 // as a number, and otherwise the text as a string.
 func jsonValue(dst []byte, value string) ([]byte, error) {
 	start := len(dst)
-	if dst = append(dst, value...); json.Valid(dst[start:]) {
+	dst = append(dst, value...)
+	if json.Valid(dst[start:]) {
 		return dst, nil
 	}
 	dst, err := jsonString(append(dst[:start], '"'), value)

@@ -169,7 +169,8 @@ func (p *parser) continueScript(line input.Line) error {
 		return nil
 	}
 	p.open = nil
-	if rest = strings.TrimSpace(rest); rest != "" && rest[0] != '#' && !strings.HasPrefix(rest, "//") {
+	rest = strings.TrimSpace(rest)
+	if rest != "" && rest[0] != '#' && !strings.HasPrefix(rest, "//") {
 		return line.Errorf("%%} ends a script, so nothing may follow it on its line")
 	}
 	return p.take(input.Line{Position: line.Position, Text: rest})

@@ -63,7 +63,8 @@ func (pl *urlPlace) pass(text string) {
 	if pl.query == nil && text != "" {
 		path, query, hasQuery := strings.Cut(text, "?")
 		pl.slashes += strings.Count(path, "/")
-		if pl.last = text[len(text)-1]; hasQuery {
+		pl.last = text[len(text)-1]
+		if hasQuery {
 			pl.query, text = new(formPlace), query
 		}
 	}

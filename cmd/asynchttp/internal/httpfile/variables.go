@@ -66,7 +66,8 @@ func (c *compiler) expand(pieces []piece, line input.Line, from origin) ([]piece
 				return nil, err
 			}
 		}
-		if rest = after; name == "" {
+		rest = after
+		if name == "" {
 			onlyFixedVariables = false
 			continue
 		}
@@ -75,7 +76,8 @@ func (c *compiler) expand(pieces []piece, line input.Line, from origin) ([]piece
 		if pieces, err = c.resolve(pieces, name, line.Position, len(rest)); err != nil {
 			return nil, err
 		}
-		if onlyFixedVariables = onlyFixedVariables && text == ""; onlyFixedVariables && start < len(pieces) {
+		onlyFixedVariables = onlyFixedVariables && text == ""
+		if onlyFixedVariables && start < len(pieces) {
 			pieces[start].afterBase = true
 		}
 		for i := start; i < len(pieces); i++ {
@@ -87,7 +89,8 @@ func (c *compiler) expand(pieces []piece, line input.Line, from origin) ([]piece
 }
 
 func (c *compiler) appendText(pieces []piece, p piece) ([]piece, error) {
-	if c.size += len(p.text); c.size > input.MaxBytes {
+	c.size += len(p.text)
+	if c.size > input.MaxBytes {
 		return nil, p.at.Errorf("the requests add up to more than 256 MiB")
 	}
 	return append(pieces, p), nil
@@ -110,7 +113,8 @@ func cutReference(text string) (before, name, after string, err error) {
 		}
 	}
 	name, after, closed := strings.Cut(text[start+2:], "}}")
-	if name = strings.TrimSpace(name); !closed || name == "" {
+	name = strings.TrimSpace(name)
+	if !closed || name == "" {
 		return "", "", "", errors.New("{{ is not followed by a variable's name and }}; " + literalBraces)
 	}
 	return text[:start], name, after, nil

@@ -111,7 +111,8 @@ func descend(value goja.Value, path input.JSONPath) goja.Value {
 		if !ok {
 			return goja.Null()
 		}
-		if value = object.Get(name); value == nil {
+		value = object.Get(name)
+		if value == nil {
 			return goja.Null()
 		}
 	}

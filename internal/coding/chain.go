@@ -41,12 +41,12 @@ const Gzip = Chain(formatGzip)
 func Parse(h field.List) Chain {
 	var chain Chain
 	for name, value := range h.All() {
-		if !is(name, "content-encoding") {
+		if !field.Is(name, "content-encoding") {
 			continue
 		}
 		for token := range strings.SplitSeq(value, ",") {
 			token = strings.Trim(token, " \t")
-			if token == "" || is(token, "identity") {
+			if token == "" || field.Is(token, "identity") {
 				continue
 			}
 			f, ok := formatNamed(token)
@@ -61,17 +61,14 @@ func Parse(h field.List) Chain {
 
 func formatNamed(token string) (f format, ok bool) {
 	switch {
-	case is(token, "gzip"), is(token, "x-gzip"):
+	case field.Is(token, "gzip"), field.Is(token, "x-gzip"):
 		return formatGzip, true
-	case is(token, "deflate"):
+	case field.Is(token, "deflate"):
 		return formatDeflate, true
-	case is(token, "br"):
+	case field.Is(token, "br"):
 		return formatBrotli, true
-	case is(token, "zstd"):
+	case field.Is(token, "zstd"):
 		return formatZstd, true
 	}
 	return 0, false
 }
-
-// is compares in any case. Equal lengths keep Unicode folding to ASCII.
-func is(s, word string) bool { return len(s) == len(word) && strings.EqualFold(s, word) }

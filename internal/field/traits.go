@@ -26,9 +26,6 @@ const (
 // WrittenByCodec are the fields that a codec writes from other parts of a request.
 const WrittenByCodec = HasHost | HasContentLength | HasTransferEncoding
 
-// TraitsOf returns the traits of h.
-func TraitsOf(h List) Traits { return h.traits }
-
 // Has reports whether h has any of those traits.
 func (h List) Has(traits Traits) bool { return h.traits&traits != 0 }
 
